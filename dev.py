@@ -1,0 +1,74 @@
+"""Runs this repository's tasks, in a virtual environment that it sets up itself. It needs only Python.
+
+python dev.py demo           scaffold the example into demo/, check it, and print a call's timeline
+python dev.py test [ARG...]  run the tests; the arguments go to pytest
+python dev.py lint           ruff, mypy and import-linter
+python dev.py bench          the benchmarks
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+
+
+def run(program: str, *arguments: str, cwd: Path = ROOT) -> None:
+    print(f"\n$ {program} {' '.join(arguments)}", flush=True)
+    if code := subprocess.call([SCRIPTS / program, *arguments], cwd=cwd):
+        sys.exit(code)
+
+
+def set_up(target: str) -> None:
+    """Install the package, unless this checkout has it already with the same dependencies."""
+    inputs = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    stamp = VENV / f"installed-{hashlib.sha256(inputs + f'{ROOT}{target}'.encode()).hexdigest()[:16]}"
+    if not stamp.exists():
+        if not shutil.which("pip", path=SCRIPTS):
+            venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+        run("python", "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target)
+        stamp.touch()
+
+
+def demo() -> None:
+    project = ROOT / "demo"
+    if not project.exists():
+        run("wxokit", "new", "demo")
+    run("wxokit", "check", cwd=project)
+    run("wxokit", "call", "reset_password", "username=jperez", "notify=false", cwd=project)
+
+
+def test(*arguments: str) -> None:
+    run("python", "-m", "pytest", "--quiet", "--numprocesses", "auto", *arguments)
+
+
+def lint() -> None:
+    run("ruff", "check", ".")
+    run("ruff", "format", "--check", ".")
+    run("mypy")
+    # The example is a project of its own, with its own top-level names.
+    run("mypy", "--strict", "--explicit-package-bases", f"--cache-dir={os.devnull}", ".", cwd=TEMPLATE)
+    run("lint-imports")
+
+
+def bench(*arguments: str) -> None:
+    run("python", "benchmarks/run.py", *arguments)
+
+
+TEMPLATE = ROOT / "src" / "wxokit" / "scaffold" / "template"
+TASKS = {"demo": demo, "test": test, "lint": lint, "bench": bench}
+
+if __name__ == "__main__":
+    if not (3, 11) <= sys.version_info < (3, 15):
+        sys.exit(f"wxokit needs Python 3.11 to 3.14, as IBM's ADK does. This is {sys.version.split()[0]}.")
+    task, *rest = sys.argv[1:] or [""]
+    if task not in TASKS or (rest and task in ("demo", "lint")):
+        sys.exit(__doc__)
+    set_up("." if task == "demo" else ".[dev]")
+    TASKS[task](*rest)

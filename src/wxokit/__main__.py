@@ -1,0 +1,3 @@
+from wxokit.cli import main
+
+main(prog_name="wxokit")

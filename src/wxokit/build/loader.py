@@ -1,0 +1,106 @@
+"""Runs a tool's source, with the modules that it imports, out of one built file.
+
+This file's text is the head of every built file, so it needs the standard library alone.
+
+The embedded modules live under a top-level name that no other built file has, and only their own `import` statements
+are redirected there. So two built files in one process never see each other's helpers, nor an installed wxokit.
+"""
+
+import builtins
+import linecache
+import os
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+class Bundle:
+    """`modules` maps a dotted name to its file's path in the project and its source. A package's file is `__init__.py`.
+
+    `homes` says where among them each top-level import leads. `base` is the project folder that the built file's own
+    folder stands for, which is how data files are found from `__file__`.
+    """
+
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        entry: str,
+        base: str,
+        homes: dict[str, str],
+        modules: dict[str, tuple[str, str]],
+    ) -> None:
+        self.namespace = namespace
+        self.entry = entry
+        self.base = base
+        self.homes = homes
+        self.modules = modules
+        self.folder = os.path.dirname(os.path.abspath(namespace.get("__file__", "x")))
+        self.builtins = {**vars(builtins), "__import__": self.redirect}
+        self.prefix = f"_wxokit_{id(self):x}"
+
+    def run(self, other_tool_files: list[str]) -> None:
+        sys.meta_path.insert(0, self)
+        import_module(f"{self.prefix}.wxokit.runtime.connections").export_key_values()
+        # In the built file's own globals, since the platform looks the tool up there by name.
+        self.execute(self.entry, self.namespace)
+        if other_tool_files:
+            # IBM's import publishes each tool that `dir()` lists. Those from other tool files are published there.
+            homes = [f"{self.prefix}.{name}" for name in other_tool_files]
+            foreign = {
+                name
+                for name, value in self.namespace.items()
+                if hasattr(type(value), "__tool_spec__") and value.fn.__module__ in homes
+            }
+            self.namespace["__dir__"] = lambda: [name for name in self.namespace if name not in foreign]
+
+    def execute(self, name: str, namespace: dict[str, Any]) -> None:
+        path, source = self.modules[name]
+        place = os.path.relpath(os.path.join(os.sep, path), os.path.join(os.sep, self.base))
+        namespace["__file__"] = os.path.normpath(os.path.join(self.folder, place))
+        namespace["__builtins__"] = self.builtins
+        lines = [line + "\n" for line in source.split("\n")]
+        known: Any = linecache.cache.get(path, ())
+        if len(known) == 4 and known[1] is None and known[2] != lines:
+            path = f"{self.entry.rpartition('.')[2]}/{path}"  # another built file has another file at this path
+        linecache.cache[path] = (len(source), None, lines, path)
+        exec(compile(source, path, "exec", dont_inherit=True), namespace)
+
+    def redirect(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        if level and globals is self.namespace:
+            globals = {"__package__": f"{self.prefix}.{self.entry}".rpartition(".")[0]}
+        top, dot, rest = name.partition(".")
+        if level or top not in self.homes:
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        home = f"{self.prefix}.{self.homes[top]}"
+        module = builtins.__import__(home + dot + rest, None, None, fromlist, 0)
+        return module if fromlist else sys.modules[home]
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        prefix, _, name = fullname.partition(".")
+        if prefix != self.prefix:
+            return None
+        if name in self.modules:
+            is_package = self.modules[name][0].endswith("__init__.py")
+        elif not name or any(other.startswith(name + ".") for other in self.modules):
+            is_package = True
+        else:
+            return None
+        return ModuleSpec(fullname, self, is_package=is_package)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__.partition(".")[2]
+        if name == self.entry:
+            # A helper imports the tool's own module, which must not run twice.
+            vars(module)["__getattr__"] = self.entry_attribute
+        elif name in self.modules:
+            self.execute(name, vars(module))
+
+    def entry_attribute(self, name: str) -> Any:
+        if name not in self.namespace:
+            raise AttributeError(name)
+        return self.namespace[name]

@@ -1,0 +1,118 @@
+"""Proves a bundle by loading it with the ADK, as the platform will. Proofs are cached by content."""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import wxokit
+from wxokit.adk.client import Failure, Worker
+from wxokit.project.config import Project
+from wxokit.project.documents import shown
+from wxokit.project.errors import ProjectError
+from wxokit.runtime.connections import ENTRY_PREFIX, SCHEME_PREFIX
+
+from .bundle import Bundle
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`spec` is what IBM's import sends. `credentials` maps each expected app id to the types that it may have."""
+
+    spec: dict[str, Any]
+    function: str
+    is_bound: bool
+    observable: bool
+    credentials: dict[str, list[str]]
+
+    @property
+    def name(self) -> str:
+        return str(self.spec["name"])
+
+
+@dataclass(frozen=True)
+class Built:
+    bundle: Bundle
+    tools: list[Tool]
+    connections: list[str]
+    warnings: list[str]
+    cached: bool
+
+
+def without_connections(environment: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if not name.startswith((ENTRY_PREFIX, SCHEME_PREFIX))}
+
+
+def prove(project: Project, bundle: Bundle, worker: Worker) -> Built:
+    key = _key(bundle)
+    # One entry for each tool file, so that the cache does not grow with each edit.
+    entry = project.state / "proofs" / f"{hashlib.sha256(os.fsencode(bundle.source)).hexdigest()[:24]}.json"
+    proof: Any = None
+    with suppress(OSError, ValueError):
+        proof = json.loads(entry.read_bytes()).get(key)
+    cached = proof is not None
+    if not cached:
+        proof = _load(bundle, worker)
+        with suppress(OSError):  # a read-only project builds all the same
+            project.make_state()
+            entry.parent.mkdir(exist_ok=True)
+            entry.write_text(json.dumps({key: proof}), encoding="utf-8")
+    tools = [Tool(**tool) for tool in proof["tools"]]
+    _check(bundle, tools)
+    expected = [app_id for tool in tools for app_id in tool.credentials]
+    connections = list(dict.fromkeys([*project.settings(bundle.source).connections, *expected]))
+    warnings = [f"{shown(bundle.source)}: the ADK says: {warning}" for warning in proof["warnings"]]
+    return Built(bundle, tools, connections, bundle.requirements.warnings + warnings, cached)
+
+
+def _key(bundle: Bundle) -> str:
+    """A digest of all that a proof depends on: the files, and the versions that they were loaded with."""
+    files = {name: hashlib.sha256(content).hexdigest() for name, content in bundle.files.items()}
+    versions = {name: each.version for name, each in bundle.requirements.distributions.items()}
+    return hashlib.sha256(
+        json.dumps([files, versions, sys.version, wxokit.__version__], sort_keys=True).encode()
+    ).hexdigest()
+
+
+def _load(bundle: Bundle, worker: Worker) -> dict[str, Any]:
+    # IBM's CLI loads the file on this machine too, with the developer's variables and no credentials.
+    environment = without_connections(dict(os.environ)) | {"WXOKIT_TRACE": "off"}
+    with tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True) as folder:
+        answer = worker.ask(bundle.write(Path(folder, bundle.stem)), bundle.requirements.modules, environment)
+    if not isinstance(answer, Failure):
+        return answer
+    problem = f"{answer.type}: {answer.message}"
+    if answer.missing_module and not answer.missing_module.startswith("_wxokit_"):
+        problem = bundle.requirements.explain_missing(answer.missing_module)
+    elif answer.type == "FileNotFoundError":
+        problem += ". A file travels only if it is in the tool's `data` in wxokit.toml"
+    elif "onnection" in answer.message or answer.type == "KeyError":
+        problem += "\nIBM's import loads the file with no credentials. Read settings inside the tool's function."
+    raise ProjectError(f"{shown(bundle.source)}: does not load. {problem}\n{answer.traceback()}".rstrip())
+
+
+def _check(bundle: Bundle, tools: list[Tool]) -> None:
+    """Catch what IBM's import lets through with exit code 0, or refuses only once it has a tenant."""
+    where = shown(bundle.source)
+    found = {tool.function for tool in tools}
+    for tool in tools:
+        if not tool.is_bound:
+            raise ProjectError(
+                f"{where}: the platform would call `{tool.function}` in this file, which is not the tool {tool.name}. "
+                "Keep a tool under its function's own name, and give any decorator inside it functools.wraps."
+            )
+        if not tool.name.replace("_", "a").isalnum():
+            raise ProjectError(f"{where}: the platform refuses the name {tool.name!r}. Use letters, digits and `_`.")
+    for declared in bundle.declared:
+        if declared.function not in found and not declared.conditional:
+            raise ProjectError(
+                f"{where}:{declared.line}: `{declared.function}` is not a tool once the file has loaded, so IBM's "
+                "import would skip it. Make the tool decorator the outermost one, and do not reuse the name."
+            )
+    if not tools:
+        raise ProjectError(f"{where}: defines no tool. Put @observable_tool on a function at the top level.")

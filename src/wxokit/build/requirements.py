@@ -1,0 +1,139 @@
+"""A tool's requirements, checked and pinned. The ADK passes any text on to the server unread."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wxokit.project.config import Project
+from wxokit.project.documents import read_text, shown
+from wxokit.project.errors import ProjectError
+
+from .distributions import ADK, adk_closure, closure, installed, provider_of
+
+# The runtime is embedded, and IBM's CLI adds its own version of the ADK.
+_SUPPLIED = {"wxokit", ADK, f"{ADK}-clients", f"{ADK}-core"}
+_PLATFORM = {
+    "os_name": "posix",
+    "sys_platform": "linux",
+    "platform_system": "Linux",
+    "python_version": "3.12",
+    "python_full_version": "3.12.0",
+}
+
+
+def requirements_file(project: Project, tool_file: Path) -> Path | None:
+    """The file that `wxokit.toml` names, or else the nearest `requirements.txt` from the tool's folder up."""
+    nearby = (folder / "requirements.txt" for folder in tool_file.parents if folder.is_relative_to(project.root))
+    return project.settings(tool_file).requirements or next((path for path in nearby if path.is_file()), None)
+
+
+class Requirements:
+    """`lines` are what the platform installs. `modules` are the top-level packages that it will then have."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.warnings: list[str] = []
+        self._absent: list[str] = []
+        options, wanted = [], dict[str, tuple[Requirement, str]]()
+        for line, where in _lines(path, ()) if path else ():
+            if line.startswith("-"):
+                options.append(_index_option(line, where))
+            elif (requirement := _parse(line, where)) and (
+                name := canonicalize_name(requirement.name)
+            ) not in _SUPPLIED:
+                if name in wanted:
+                    requirement.specifier &= wanted[name][0].specifier
+                    requirement.extras |= wanted[name][0].extras
+                wanted[name] = requirement, where
+        self.lines = options + [self._pin(name, *wanted[name]) for name in sorted(wanted)]
+        self.distributions = adk_closure() | closure(requirement for requirement, _ in wanted.values())
+        self.modules = frozenset[str]().union(*(each.modules for each in self.distributions.values()))
+
+    def _pin(self, name: str, requirement: Requirement, where: str) -> str:
+        here = installed(name)
+        exact = [each.version for each in requirement.specifier if each.operator in ("==", "===")]
+        version = next((each for each in exact if "*" not in each), None)
+        if version is None:
+            if here is None or not requirement.specifier.contains(here.version, prereleases=True):
+                state = f"{here.version} is what is installed" if here else "it is not installed"
+                raise ProjectError(
+                    f"{where}: {requirement} has no exact version, and {state}. "
+                    f"Write {name}==VERSION, or run `pip install -r {shown(self.path or Path())}`."
+                )
+            version = Version(here.version).public
+        elif not requirement.specifier.contains(version, prereleases=True):
+            raise ProjectError(f"{where}: no version satisfies {requirement}. Keep one line for {name}.")
+        elif here is None:
+            self._absent.append(name)
+        elif not requirement.specifier.contains(here.version, prereleases=True):
+            self.warnings.append(f"{where}: {name} is pinned to {version}, but was tried here with {here.version}.")
+        for owner in filter(None, map(installed, sorted(_SUPPLIED - {"wxokit"}))):
+            for need in owner.needs() if name in adk_closure() else ():
+                if canonicalize_name(need.name) == name and not need.specifier.contains(version, prereleases=True):
+                    raise ProjectError(
+                        f"{where}: {name}=={version} cannot be installed beside the ADK, which needs {need}. "
+                        "Change the version, or remove the line: the ADK brings this package."
+                    )
+        extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+        return f"{name}{extras}=={version}"
+
+    def explain_missing(self, module: str) -> str:
+        """Why the platform could not import this module, and what to do."""
+        top = module.partition(".")[0]
+        listing = shown(self.path) if self.path else "a requirements.txt beside the tool"
+        if provider := provider_of(top):
+            return (
+                f"{top} is installed here, but not on the platform. "
+                f"Add {provider.name}=={provider.version} to {listing}."
+            )
+        if self._absent:
+            return (
+                f"{module} cannot be found, and these requirements are not installed here: {', '.join(self._absent)}. "
+                f"Run `pip install -r {listing}`, since a build is proved by loading it."
+            )
+        return (
+            f"{module} is not in the project, the requirements or Python 3.12. "
+            f"Correct the name, or install its package and add it to {listing}."
+        )
+
+
+def _lines(path: Path, including: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
+    """Each line that says something, and where it is, with `-r` followed."""
+    held = ""
+    for number, physical in enumerate([*read_text(path).splitlines(), ""], 1):
+        held += re.sub(r"(?:^|\s)#.*", "", physical).strip()
+        if held.endswith("\\"):
+            held = held[:-1] + " "
+            continue
+        line, held, where = re.sub(r"\s--hash[= ]\S+", "", held).strip(), "", f"{shown(path)}:{number}"
+        if included := re.fullmatch(r"(?:-r\s*|--requirement[= ]\s*)(.+)", line):
+            other = (path.parent / included[1].replace("\\", "/")).resolve()
+            if other in (*including, path):
+                raise ProjectError(f"{where}: {shown(other)} includes itself. Remove this line.")
+            yield from _lines(other, (*including, path))
+        elif line:
+            yield line, where
+
+
+def _index_option(line: str, where: str) -> str:
+    if not re.fullmatch(r"(?:-i|--index-url|--extra-index-url)[= ]\s*https?://[^\s@]+", line):
+        raise ProjectError(
+            f"{where}: {line.split()[0].split('=')[0]} cannot go to the platform. List packages as name==version. "
+            "The only options are -r, and an index URL with no credentials in it."
+        )
+    return line
+
+
+def _parse(line: str, where: str) -> Requirement | None:
+    """The requirement, or None if its marker leaves it out on the platform."""
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        raise ProjectError(f"{where}: this is not a requirement. Write it as name==version.") from None
+    if requirement.url and canonicalize_name(requirement.name) not in _SUPPLIED:
+        raise ProjectError(f"{where}: {requirement.name} comes from a URL. The platform needs name==version.")
+    return requirement if not requirement.marker or requirement.marker.evaluate(_PLATFORM) else None

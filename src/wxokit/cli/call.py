@@ -1,0 +1,72 @@
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wxokit.adk.client import Worker
+from wxokit.build.proof import Tool
+from wxokit.project.config import find_project
+from wxokit.runtime.coercion import Refusal, repair
+from wxokit.sandbox import Sandbox
+from wxokit.sandbox.lookup import find_tool
+from wxokit.timeline.text import render
+
+from .console import json_result, progress
+
+
+@click.command("call")
+@click.argument("name", metavar="TOOL")
+@click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
+@click.option("--context", metavar="NAME=VALUE", multiple=True, help="An entry of the AgentRun's request context.")
+@click.option("--no-mocks", is_flag=True, help="Reach the real services, even those that have a mock.")
+def command(name: str, pairs: tuple[str, ...], context: tuple[str, ...], no_mocks: bool) -> None:
+    """Build TOOL and run the built file with its connections. The result goes to stdout, the timeline to stderr.
+
+    NAME=VALUE sends text, as a careless model would. NAME:=JSON sends a JSON value.
+    """
+    arguments, entries = _values(pairs), _values(context)
+    project = find_project(Path())
+    with Worker() as worker, Sandbox(project, worker, use_mocks=not no_mocks, progress=progress) as sandbox:
+        worker.start()
+        built, tool = find_tool(project, name, worker)
+        outcome = sandbox.call(built, tool, arguments if tool.observable else _typed(arguments, pairs, tool), entries)
+    if outcome.events:
+        progress(render(outcome.events))
+    if failure := outcome.failure:
+        # The event's message is redacted with all that the call knew.
+        error = outcome.events[-1]["error"] if outcome.events else None
+        message = error["message"] if error else failure.message
+        progress(f"Error: {tool.name} {'was refused' if outcome.status == 'refused' else 'failed'}: {message}")
+        if failure.frames:
+            progress(failure.traceback())
+        raise SystemExit(1)
+    if updates := outcome.response.get("context_updates"):
+        progress(f"context updates: {json.dumps(updates, ensure_ascii=False)}")
+    json_result(outcome.response["content"])
+
+
+def _values(pairs: tuple[str, ...]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        name = key.removesuffix(":")
+        if not equals or not name or name in values:
+            problem = "is given twice" if name in values else "is not NAME=VALUE or NAME:=JSON"
+            raise click.UsageError(f"{name or pair!r} {problem}.")
+        try:
+            values[name] = text if name == key else json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise click.UsageError(
+                f"The value of {name} is not JSON ({error}). For text, write {name}=VALUE."
+            ) from None
+    return values
+
+
+def _typed(arguments: dict[str, Any], pairs: tuple[str, ...], tool: Tool) -> dict[str, Any]:
+    """A tool on plain `@tool` repairs nothing, and a command line has no types. So text is read as its schema says."""
+    texts = {name: arguments[name] for pair in pairs if (name := pair.partition("=")[0]) in arguments}
+    try:
+        return {**arguments, **repair({"properties": tool.spec["input_schema"].get("properties", {})}, texts)[0]}
+    except Refusal as refusal:
+        raise click.UsageError(str(refusal)) from None

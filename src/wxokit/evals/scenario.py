@@ -1,0 +1,55 @@
+"""The scenario file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wxokit.project.documents import Table, read_yaml
+from wxokit.project.errors import suggest
+from wxokit.project.files import walk
+
+_STATUSES = ("completed", "failed", "refused")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call. `expect` holds only the checks that the file makes. `where` is its file and line."""
+
+    where: str
+    tool: str
+    arguments: dict[str, Any]
+    context: dict[str, Any]
+    expect: dict[str, Any]
+
+
+def find_scenarios(root: Path) -> list[Path]:
+    return list(walk(root / "evals", ".yaml", ".yml"))
+
+
+def read_scenario(path: Path) -> list[Step]:
+    scenario = Table(read_yaml(path) or {}, path)
+    scenario.allow("description", "calls")
+    scenario.get("description", str)
+    return [_step(Table(call, path, f"calls[{index}]")) for index, call in enumerate(scenario.require("calls", list))]
+
+
+def _step(call: Table) -> Step:
+    call.allow("tool", "args", "context", "expect")
+    expect = call.table("expect")
+    expect.allow("status", "result", "error", "events")
+    if not expect.values:
+        raise call.error("asserts nothing. Under `expect`, give a status, a result, an error or events")
+    status = expect.get("status", str)
+    if "status" in expect.values and status not in _STATUSES:
+        raise expect.error(f"cannot be {status}. {suggest(str(status), _STATUSES)}", "status")
+    if "error" in expect.values:
+        expect.require("error", str)
+    for event in expect.require("events", list) if "events" in expect.values else ():
+        if not isinstance(event, dict) or not event:
+            raise expect.error("must list the fields of each event, such as `- status: completed`", "events")
+    try:
+        plain = json.loads(json.dumps([call.get("args", dict) or {}, call.get("context", dict) or {}, expect.values]))
+    except TypeError:
+        raise call.error("holds a value that JSON lacks. Remove its YAML tag") from None
+    return Step(call.where(), call.require("tool", str), *plain)

@@ -1,0 +1,118 @@
+"""A project: its root, and what `wxokit.toml` says."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .documents import Table, read_toml, shown
+from .errors import ProjectError, UsageError
+
+CONFIG_FILE = "wxokit.toml"
+
+
+@dataclass(frozen=True)
+class ToolSettings:
+    """What the ADK keeps in command flags, for one tool file."""
+
+    connections: tuple[str, ...] = ()
+    requirements: Path | None = None
+    data: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Mock:
+    """A local stand-in for a service: an ASGI `app`, or a `command`. `url_key` is the entry that gets its URL."""
+
+    name: str
+    app: str | None
+    command: tuple[str, ...]
+    connection: str
+    url_key: str
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    tools: Mapping[Path, ToolSettings] = field(default_factory=dict)
+    mocks: tuple[Mock, ...] = ()
+
+    def settings(self, tool_file: Path) -> ToolSettings:
+        return self.tools.get(tool_file, ToolSettings())
+
+    @property
+    def state(self) -> Path:
+        """The folder for caches and local traces."""
+        return self.root / ".wxokit"
+
+    def make_state(self) -> Path:
+        """Make that folder, ignored by git whatever the project's own rules say."""
+        self.state.mkdir(exist_ok=True)
+        if not (self.state / ".gitignore").exists():
+            (self.state / ".gitignore").write_text("*\n", encoding="utf-8")
+        return self.state
+
+
+def find_project(start: Path) -> Project:
+    """The project that a file or folder is in.
+
+    Its root is the nearest folder with a `wxokit.toml` or a `.git`. Failing both, it is the working directory if that
+    holds `start`, or else `start`'s own folder.
+    """
+    if not start.exists():
+        raise UsageError(f"{start} does not exist.")
+    start = start.resolve()
+    folder = start if start.is_dir() else start.parent
+    for root in (folder, *folder.parents):
+        if (root / CONFIG_FILE).is_file():
+            return _read(root)
+        if (root / ".git").exists():
+            return Project(root)
+    here = Path.cwd().resolve()
+    return Project(here if folder.is_relative_to(here) else folder)
+
+
+def _read(root: Path) -> Project:
+    config = read_toml(root / CONFIG_FILE)
+    config.allow("tools", "mocks")
+    tools = {
+        _file(root, name, table): _tool_settings(root, table) for name, table in config.table("tools").tables().items()
+    }
+    mocks = tuple(_mock(name, table) for name, table in config.table("mocks").tables().items())
+    mocked = [mock.connection for mock in mocks]
+    if twice := next((app_id for app_id in mocked if mocked.count(app_id) > 1), None):
+        raise ProjectError(f"{shown(config.path)}: two mocks stand in for connection {twice}. Keep one.")
+    return Project(root, tools, mocks)
+
+
+def _file(root: Path, name: str, table: Table) -> Path:
+    path = (root / name.replace("\\", "/")).resolve()
+    if not path.is_file():
+        raise table.error(f"names {name}, which is not a file. Write its path from the project's root, in quotes")
+    return path
+
+
+def _tool_settings(root: Path, table: Table) -> ToolSettings:
+    table.allow("connections", "requirements", "data")
+    requirements = table.get("requirements", str)
+    return ToolSettings(
+        connections=tuple(table.texts("connections")),
+        requirements=_file(root, requirements, table) if requirements else None,
+        data=tuple(pattern.replace("\\", "/") for pattern in table.texts("data")),
+    )
+
+
+def _mock(name: str, table: Table) -> Mock:
+    table.allow("app", "command", "connection", "url_key")
+    app, command = table.get("app", str), table.texts("command")
+    if bool(app) == bool(command):
+        raise table.error('needs one of app = "module:attribute" and command = ["program", "--port", "{port}"]')
+    if app and not re.fullmatch(r"[\w.]+:[\w.]+", app):
+        raise table.error('must be "module:attribute", such as "mocks.ad:app"', "app")
+    if isinstance(table.values.get("command"), str):
+        try:
+            command = shlex.split(command[0])
+        except ValueError:
+            raise table.error("has a quote that is not closed. Write it as a list", "command") from None
+    return Mock(name, app, tuple(command), table.require("connection", str), table.get("url_key", str) or "BASE_URL")

@@ -1,0 +1,79 @@
+"""A project's connections: the kinds that its YAML declares, and the credentials for local runs."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from wxokit.runtime.connections import KEY_VALUE
+
+from .config import Project
+from .documents import Table, read_toml, read_yaml
+from .files import walk
+
+SECRETS_FILE = "wxokit.secrets.toml"
+
+_SCHEMES = {
+    "basic": "basic_auth",
+    "bearer": "bearer_token",
+    "api_key": "api_key_auth",
+    "key_value": KEY_VALUE,
+    "kv": KEY_VALUE,
+}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A connection's draft configuration."""
+
+    scheme: str
+    server_url: str | None
+
+
+def scheme_of(kind: str) -> str:
+    """The security scheme for a connection's `kind`, or for a type in `expected_credentials`."""
+    return "oauth2" if kind.startswith("oauth") else _SCHEMES.get(kind, kind)
+
+
+def declared_connection(project: Project, app_id: str) -> Declared | None:
+    naming = re.compile(rb"""app_id["']?\s*:\s*["']?%s(?![\w-])""" % re.escape(app_id.encode()))
+    for path in walk(project.root, ".yaml", ".yml", ".json"):
+        if not path.is_file() or path.stat().st_size > 100_000:
+            continue
+        data = path.read_bytes().replace(b"\0", b"")
+        if b"environments" not in data or not naming.search(data):
+            continue
+        document = read_yaml(path)
+        if isinstance(document, dict) and document.get("app_id") == app_id and "environments" in document:
+            environments = Table(document, path).table("environments")
+            chosen = environments.table("draft" if "draft" in environments.values else "live")
+            kind = chosen.get("security_scheme", str) or chosen.require("kind", str)
+            return Declared(scheme_of(kind), chosen.get("server_url", str))
+    return None
+
+
+def local_credentials(project: Project) -> dict[str, dict[str, str]]:
+    """The `[APP_ID.local]` tables of the secrets file, which need not exist."""
+    path = project.root / SECRETS_FILE
+    if not os.path.lexists(path):
+        return {}
+    found = {}
+    for app_id, table in read_toml(path).tables().items():
+        for key, value in table.values.items():
+            if not isinstance(value, dict):
+                raise table.error(f"must be inside a table such as [{app_id}.local]", key)
+        table.allow("local", "draft", "live")
+        local = table.table("local")
+        if local.values:
+            found[app_id] = {key: _entry(local, key) for key in local.values}
+    return found
+
+
+def _entry(table: Table, key: str) -> str:
+    value = table.values[key]
+    if not key or re.search(r"[=\0]", key) or "\0" in str(value):
+        raise table.error("cannot be an environment variable: it holds `=` or a null character", key)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | int):
+        raise table.error("must be text. Put it in quotes", key)
+    return str(value)

@@ -1,0 +1,55 @@
+"""Repairs a model's arguments against a JSON Schema, where they have exactly one reading."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from .compiler import Compiler
+from .limits import check_limits
+from .outcomes import Failed, Repair, Run
+from .refusal import Problem, Refusal
+
+__all__ = ["Coercer", "Problem", "Refusal", "Repair", "repair"]
+
+
+class Coercer:
+    """A schema, compiled once.
+
+    It settles types and shapes. Constraints such as `minimum` are left to the validation that follows it.
+    `validators` are the author's own input validators, which the schema refers to by position in `x-validator`.
+    """
+
+    def __init__(self, schema: Mapping[str, Any] | bool, validators: Sequence[Callable[[Any], Any]] = ()) -> None:
+        self._root = Compiler(schema, validators).compile()
+
+    def __call__(self, value: Any) -> tuple[Any, list[Repair]]:
+        check_limits(value)
+        run = Run()
+        try:
+            outcome = self._root.mend(value, run)
+        except RecursionError:
+            raise Refusal([Problem("", "is nested too deeply. Send flatter data")]) from None
+        if outcome is None:
+            return value, []
+        if isinstance(outcome, Failed):
+            raise Refusal(outcome.problems())
+        repaired = outcome.value
+        if run.decoded:
+            repaired = run.with_plain_floats(repaired)
+            check_limits(repaired)
+        return repaired, outcome.repairs()
+
+
+@lru_cache(maxsize=256)
+def _compiled(schema: str) -> Coercer:
+    return Coercer(json.loads(schema))
+
+
+def repair(json_schema: Mapping[str, Any] | bool, value: Any) -> tuple[Any, list[Repair]]:
+    """The value as the schema wants it, and the repairs that this took. The input is never changed.
+
+    Raises:
+        Refusal: The value has no reading, or more than one.
+    """
+    return _compiled(json.dumps(json_schema, default=str))(value)

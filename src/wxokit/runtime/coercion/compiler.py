@@ -1,0 +1,134 @@
+"""Turns a JSON Schema into the tree of nodes that mends values for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from .arrays import Array
+from .composites import AllOf, Recursive, Union, Validated
+from .node import Node, Typed
+from .objects import ARGUMENTS, WRAPPERS, Object
+from .outcomes import Outcome, Run
+from .scalars import Boolean, Choice, DecimalNumber, Formatted, Integer, Null, Number, Text, read_uuid
+
+Schema = Mapping[str, Any]
+
+_PLAIN: dict[str, Node] = {"null": Null(), "boolean": Boolean(), "integer": Integer(), "number": Number()}
+_CALENDAR = {
+    "date": "a real date as YYYY-MM-DD",
+    "date-time": "a real date and time as YYYY-MM-DDTHH:MM:SS",
+    "time": "a time as HH:MM:SS",
+}
+
+
+class _Nothing(Typed):
+    wanted = "nothing here"
+
+    def read(self, value: Any, run: Run) -> Outcome:
+        return self.refuse(value)
+
+
+class Compiler:
+    def __init__(self, document: Schema | bool, validators: Sequence[Callable[[Any], Any]]) -> None:
+        self._document = document
+        self._validators = validators
+        self._references: dict[str, Node] = {}
+
+    def compile(self) -> Node:
+        return self._reference("#")
+
+    def _reference(self, pointer: str) -> Node:
+        if pointer not in self._references:
+            self._references[pointer] = loop = Recursive()
+            self._references[pointer] = loop.target = self._node(self._resolve(pointer))
+        return self._references[pointer]
+
+    def _resolve(self, pointer: str) -> Any:
+        base, *steps = pointer.split("/")
+        found: Any = self._document
+        try:
+            if base != "#":
+                raise KeyError(base)
+            for step in steps:
+                name = unquote(step).replace("~1", "/").replace("~0", "~")
+                found = found[int(name) if isinstance(found, list) else name]
+        except (LookupError, TypeError, ValueError):
+            raise ValueError(f"The schema's $ref {pointer!r} does not point to a place inside it.") from None
+        return found
+
+    def _node(self, schema: Any) -> Node:
+        if not isinstance(schema, Mapping):
+            return _Nothing() if schema is False else Node()
+        nodes = [self._node(part) for part in schema.get("allOf", ())]
+        if "$ref" in schema:
+            nodes.append(self._reference(schema["$ref"]))
+        nodes += [self._union(schema[keyword]) for keyword in ("anyOf", "oneOf") if schema.get(keyword)]
+        if own := self._own(schema):
+            nodes.insert(0, own)
+        node = AllOf(nodes) if len(nodes) > 1 else nodes[0] if nodes else Node()
+        if schema.get("nullable") is True:
+            node = Union([(node, schema), (_PLAIN["null"], {})])
+        if self._validators:
+            for position in schema.get("x-validator", ()):
+                node = Validated(node, self._validators[position])
+        return node
+
+    def _union(self, branches: Sequence[Any]) -> Node:
+        return Union([(self._node(branch), self._rules(branch)) for branch in branches])
+
+    def _rules(self, branch: Any) -> Schema:
+        if isinstance(branch, Mapping) and "$ref" in branch:
+            target = self._resolve(branch["$ref"])
+            return {**target, **branch} if isinstance(target, Mapping) else branch
+        return branch if isinstance(branch, Mapping) else {}
+
+    def _own(self, schema: Schema) -> Node | None:
+        """The node for the schema's own type, apart from the schemas that it combines."""
+        if "const" in schema or "enum" in schema:
+            choices = [schema["const"]] if "const" in schema else schema["enum"]
+            real = Choice([choice for choice in choices if choice is not None])
+            return Union([(real, {}), (_PLAIN["null"], {})]) if None in choices else real
+        names = schema.get("type") or ("object" if "properties" in schema else "array" if "items" in schema else None)
+        if isinstance(names, list):
+            return Union([(self._typed(name, schema), schema) for name in names])
+        return self._typed(names, schema) if names else None
+
+    def _typed(self, name: str, schema: Schema) -> Node:
+        if name == "object":
+            return self._object(schema)
+        if name == "array":
+            items, prefix = schema.get("items"), schema.get("prefixItems", ())
+            if isinstance(items, list):
+                items, prefix = schema.get("additionalItems"), items
+            return Array(self._node(items), [self._node(item) for item in prefix])
+        return _text(schema.get("format") or "") if name == "string" else _PLAIN.get(name) or Node()
+
+    def _object(self, schema: Schema) -> Node:
+        fields = {name: self._node(field) for name, field in (schema.get("properties") or {}).items()}
+        patterns = list((schema.get("patternProperties") or {}).values())
+        extra = schema.get("additionalProperties")
+        if patterns:
+            # Names are not matched against the patterns: a field may take the type of any of them.
+            extra = {"anyOf": [*patterns, extra] if extra else patterns}
+        required = schema.get("required")
+        title = str(schema.get("title", "value"))
+        return Object(
+            fields,
+            required if isinstance(required, list) else (),
+            None if extra is False else self._node(extra),
+            self._node(schema["x-keys"]) if "x-keys" in schema else None,
+            ARGUMENTS if schema is self._document else WRAPPERS | {title, title.lower()},
+        )
+
+
+def _text(name: str) -> Node:
+    if name == "decimal":
+        return DecimalNumber()
+    if name.startswith("uuid"):
+        return Formatted("uuid-format", "a UUID: 32 hex digits, grouped 8-4-4-4-12", read_uuid)
+    if name in _CALENDAR:
+        from . import dates
+
+        readers = {"date": dates.read_date, "date-time": dates.read_datetime, "time": dates.read_time}
+        return Formatted("date-format", _CALENDAR[name], readers[name])
+    return Text()

@@ -1,0 +1,147 @@
+"""Nodes made of other nodes: unions, intersections, recursive references, and the author's own validators."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from .node import JSON_TYPES, Node, is_null_text
+from .outcomes import Failed, Fixed, Outcome, Run, same
+from .scalars import Null
+
+
+class Union(Node):
+    """A value that is valid for any branch stays as it is. Otherwise one branch must offer the plainest reading."""
+
+    def __init__(self, branches: Sequence[tuple[Node, Mapping[str, Any]]]) -> None:
+        self.branches = branches
+        self.real = [node for node, _ in branches if not isinstance(node, Null)]
+        self.exact = frozenset[type]().union(*(node.exact for node, rules in branches if not _has_rules(rules)))
+        self.takes_text = any(node.takes_text for node in self.real)
+        self.wanted = ", or ".join(dict.fromkeys(node.wanted for node, _ in branches))
+
+    def mend(self, value: Any, run: Run) -> Outcome:
+        if type(value) in self.exact:
+            return None
+        # Constraints only choose between branches. With nothing to choose, validation reports them in better words.
+        choosing = len(self.real) > 1 or is_null_text(value)
+        readings: list[Fixed] = []
+        failures: list[Failed] = []
+        for node, rules in self.branches:
+            outcome = node.mend(value, run)
+            if isinstance(outcome, Failed):
+                if node in self.real:
+                    failures.append(outcome)
+            elif not choosing or _obeys(outcome.value if outcome else value, rules):
+                if outcome is None:
+                    return None
+                readings.append(outcome)
+        if not readings:
+            if len(self.real) == len(failures) == 1:
+                return failures[0]
+            near = [failure for failure in failures if failure.parts]
+            return min(near, key=lambda failure: len(failure.parts)) if near else Failed(f"Send {self.wanted}", value)
+        best = min(readings, key=Fixed.rank)
+        if any(
+            other is not best and other.rank() == best.rank() and not same(other.value, best.value)
+            for other in readings
+        ):
+            return Failed(f"It has more than one reading. Send {self.wanted}", value)
+        return best
+
+
+_BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], bool]]] = {
+    "minimum": ((int, float), lambda value, bound: value >= bound),
+    "maximum": ((int, float), lambda value, bound: value <= bound),
+    "exclusiveMinimum": ((int, float), lambda value, bound: isinstance(bound, bool) or value > bound),
+    "exclusiveMaximum": ((int, float), lambda value, bound: isinstance(bound, bool) or value < bound),
+    "minLength": ((str,), lambda value, bound: len(value) >= bound),
+    "maxLength": ((str,), lambda value, bound: len(value) <= bound),
+    "minItems": ((list,), lambda value, bound: len(value) >= bound),
+    "maxItems": ((list,), lambda value, bound: len(value) <= bound),
+    "pattern": ((str,), lambda value, pattern: re.search(pattern, value) is not None),
+    # A URL, a file or an address is not plain text: "null" is none of them.
+    "format": ((str,), lambda value, name: name == "password" or not is_null_text(value)),
+}
+
+
+def _has_rules(schema: Mapping[str, Any]) -> bool:
+    return not _BOUNDS.keys().isdisjoint(schema)
+
+
+def _obeys(value: Any, schema: Mapping[str, Any]) -> bool:
+    try:
+        return all(
+            holds(value, schema[keyword])
+            for keyword, (types, holds) in _BOUNDS.items()
+            if keyword in schema and isinstance(value, types)
+        )
+    except (re.error, TypeError):  # a pattern in another dialect, or a malformed bound
+        return True
+
+
+class AllOf(Node):
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes = nodes
+        self.exact = JSON_TYPES.intersection(*(node.exact for node in nodes))
+        self.takes_text = all(node.takes_text for node in nodes)
+        self.wanted = nodes[0].wanted
+
+    def mend(self, value: Any, run: Run) -> Outcome:
+        steps: list[tuple[None, Fixed]] = []
+        for node in self.nodes:
+            outcome = node.mend(steps[-1][1].value if steps else value, run)
+            if isinstance(outcome, Failed):
+                return outcome
+            if outcome:
+                steps.append((None, outcome))
+        if not steps:
+            return None
+        mended = steps[-1][1].value
+        if any(node.mend(mended, run) for node in self.nodes[:-1]):
+            return Failed(f"Send {self.wanted}", value)
+        return Fixed(mended, None, value, steps)
+
+
+class Recursive(Node):
+    """A reference to a schema from inside itself. `target` is set when that schema has been compiled."""
+
+    exact: frozenset[type] = frozenset()
+    wanted = "the same shape as the value that holds it"
+    takes_text = False
+    target = Node()
+
+    def mend(self, value: Any, run: Run) -> Outcome:
+        key = id(self), id(value)
+        if key not in run.mended:
+            # Meeting the same value again before it is settled would never end. Holding it keeps its id taken.
+            run.mended[key] = value, Failed(f"Send {self.target.wanted}", value)
+            run.mended[key] = value, self.target.mend(value, run)
+        return run.mended[key][1]
+
+
+class Validated(Node):
+    """A value that the author's own validator sees first. What that makes sense of is left for it to read."""
+
+    def __init__(self, inner: Node, validator: Callable[[Any], Any]) -> None:
+        self.inner = inner
+        self.validator = validator
+        self.exact = inner.exact
+        self.takes_text = inner.takes_text
+        self.wanted = inner.wanted
+
+    def mend(self, value: Any, run: Run) -> Outcome:
+        ours = self.inner.mend(value, run)
+        if ours is None or (isinstance(ours, Fixed) and ours.rule == "json-text"):
+            return ours
+        try:
+            theirs = self.validator(deepcopy(value))
+        except Exception:  # noqa: BLE001 - however it fails, it has no reading of this value
+            return ours
+        rest = self.inner.mend(theirs, run)
+        if rest is not None:
+            # Validation reads a plain quoted scalar as we do. Anything more it would guess at.
+            if isinstance(rest, Failed) or any(repair["rule"] != "quoted-scalar" for repair in rest.repairs()):
+                return ours
+            theirs = rest.value
+        return ours if isinstance(ours, Fixed) and same(ours.value, theirs) else None

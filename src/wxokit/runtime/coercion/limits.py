@@ -1,0 +1,43 @@
+"""How large arguments may be."""
+
+from typing import Any
+
+from .refusal import Problem, Refusal
+
+MAX_BYTES = 10_000_000
+MAX_DEPTH = 64
+
+TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep. Send flatter data"
+_TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB. Send less at a time, or a reference to a file"
+
+
+def check_limits(value: object) -> None:
+    """Refuse a value whose JSON would be too large or too deep, reading no more of it than the limit."""
+    # The arguments object is not a level of any argument.
+    _room_after((value,), MAX_BYTES, -1 if type(value) is dict else 0)
+
+
+def _room_after(values: Any, room: int, depth: int) -> int:
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            room -= 2 + (len(value) if value.isascii() or len(value) > room else len(value.encode(errors="replace")))
+        elif kind is bool or value is None:
+            room -= 4
+        elif kind is int:
+            room -= 1 + value.bit_length() * 3 // 10
+        elif isinstance(value, dict | list | tuple):
+            if depth >= MAX_DEPTH:
+                raise Refusal([Problem("", TOO_DEEP)])
+            room -= 1 + len(value)
+            if room < len(value):
+                room = -1
+            elif isinstance(value, dict):
+                room = _room_after(value.values(), _room_after(value, room - len(value), depth + 1), depth + 1)
+            else:
+                room = _room_after(value, room, depth + 1)
+        else:
+            room -= len(repr(value)) if kind is float else 2
+        if room < 0:
+            raise Refusal([Problem("", _TOO_LARGE)])
+    return room

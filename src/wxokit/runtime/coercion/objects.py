@@ -1,0 +1,94 @@
+"""The node for objects: a tool's arguments, models and dictionaries."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .literals import UNREADABLE
+from .node import Node, Typed
+from .outcomes import Failed, Fixed, Outcome, Run, after
+from .refusal import ABSENT, MAX_PROBLEMS
+
+ARGUMENTS = frozenset({"arguments"})
+WRAPPERS = ARGUMENTS | {"args", "input", "kwargs", "parameters", "params", "properties", "value"}
+
+
+class Object(Typed):
+    """`extra` mends the fields that are not declared. None refuses them."""
+
+    def __init__(
+        self,
+        fields: Mapping[str, Node],
+        required: Iterable[str],
+        extra: Node | None,
+        keys: Node | None,
+        wrappers: frozenset[str],
+    ) -> None:
+        self.fields = fields
+        self.required = dict.fromkeys(required).keys()
+        self.extra = extra
+        self.keys = keys
+        self.wrappers = wrappers.difference(fields) if fields or extra is None else frozenset()
+        self.wanted = f"a JSON object with the fields {', '.join(fields)}" if fields else "a JSON object"
+
+    def read(self, value: Any, run: Run) -> Outcome:
+        if type(value) is not dict:
+            return self.refuse(value)
+        outcome = self._fields(value, run)
+        if self.keys and not isinstance(outcome, Failed):
+            return self._keys(self.keys, value, run) or outcome
+        return outcome
+
+    def unwrap(self, value: dict[Any, Any]) -> Any:
+        return super().unwrap(value) if value.keys().isdisjoint(self.fields) else UNREADABLE
+
+    def _fields(self, value: dict[Any, Any], run: Run) -> Outcome:
+        fields, extra = self.fields, self.extra
+        fixes: list[tuple[Any, Fixed]] = []
+        failures: list[tuple[Any, Failed]] = []
+        for key, item in value.items():
+            node = fields.get(key, extra)
+            if node is None:
+                outcome: Outcome = Failed("is not a known field", known=fields)
+            elif type(item) in node.exact or (outcome := node.mend(item, run)) is None:
+                continue
+            if isinstance(outcome, Fixed):
+                fixes.append((key, outcome))
+            elif (item is None or item == "null") and key in fields and key not in self.required:
+                fixes.append((key, Fixed(ABSENT, "null-for-default", item)))
+            elif outcome is not None:
+                failures.append((key, outcome))
+                if len(failures) == MAX_PROBLEMS:
+                    break
+        if not self.required <= value.keys():
+            failures += [(key, self._missing(key)) for key in self.required if key not in value]
+        if failures:
+            return Failed("", parts=failures)
+        if not fixes:
+            return None
+        mended = value.copy()
+        for key, fix in fixes:
+            if fix.value is ABSENT:
+                del mended[key]
+            else:
+                mended[key] = fix.value
+        return Fixed(mended, None, value, fixes)
+
+    def _missing(self, key: str) -> Failed:
+        return Failed(f"is missing. Send {self.fields.get(key, Node()).wanted}")
+
+    def _keys(self, node: Node, value: dict[Any, Any], run: Run) -> Outcome:
+        """Keys are always text in JSON, so a quoted number is right. Other spellings are mended like values."""
+        renamed: dict[Any, Any] = {}
+        seen = set()
+        for key, item in value.items():
+            outcome = node.mend(key, run)
+            if isinstance(outcome, Failed):
+                return Failed(f"That is one of its keys. {outcome.message}", key)
+            meaning = outcome.value if outcome else key
+            if meaning in seen:
+                return Failed("Another of its keys means the same. Send each key once", key)
+            seen.add(meaning)
+            renamed[key if outcome is None or outcome.rule == "quoted-scalar" else meaning] = item
+        return (
+            None if renamed.keys() == value.keys() else after("key-format", value, renamed, self._fields(renamed, run))
+        )

@@ -1,0 +1,114 @@
+"""Where events go: `WXOKIT_TRACE` names the place. No destination ever fails a call."""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import to_json
+
+from .redaction import Redactor
+
+Event = dict[str, Any]
+Destination = Callable[[Event], None]
+
+# The platform keeps the last 20 KB of a call's log.
+LOG_LINE_LIMIT = 4_000
+_PAYLOADS = ("input", "output", "data", "error")
+
+logger = logging.getLogger("wxokit.trace")
+if logger.level == logging.NOTSET:
+    logger.setLevel(logging.INFO)
+
+
+def to_log(event: Event) -> None:
+    if logger.isEnabledFor(logging.INFO):
+        _log(logging.INFO, _log_line(event))
+
+
+def _log(level: int, line: str) -> None:
+    if logger.hasHandlers():
+        logger.log(level, line)
+    else:
+        logging.StreamHandler(sys.stderr).emit(logging.makeLogRecord({"msg": line}))
+
+
+def _log_line(event: Event) -> str:
+    """The event as JSON, with its values cut further and further until it fits."""
+    line = to_json(event)
+    for size in (2_000, 800, 300, 100):
+        if len(line) <= LOG_LINE_LIMIT:
+            return line.decode()
+        shrink, limits = Redactor().clean, {"text_limit": size // 2, "value_limit": size}
+        smaller = event | {name: shrink(event[name], **limits) for name in _PAYLOADS if event.get(name)}
+        if event["error"]:
+            smaller["error"] = {name: shrink(text, **limits) for name, text in event["error"].items()}
+        kept = [fix | {"from": shrink(fix["from"], text_limit=40, value_limit=100)} for fix in event["repairs"][:10]]
+        smaller["repairs"] = cut_repairs(kept[: size // 200], len(event["repairs"]))
+        line = to_json(smaller)
+    if len(line) > LOG_LINE_LIMIT:
+        names = {name: event[name][:100] for name in ("event", "case_id", "tool", "domain") if event[name]}
+        line = to_json(smaller | names | {name: {"[cut]": "too large"} for name in _PAYLOADS[:3] if event.get(name)})
+    return line.decode()
+
+
+def cut_repairs(kept: list[dict[str, Any]], total: int) -> list[dict[str, Any]]:
+    """The repairs that fit, and a last one that says so if there were more."""
+    return kept if len(kept) == total else [*kept, {"path": "", "rule": "cut", "from": "more repairs were made"}]
+
+
+class ToFile:
+    """Appends each event as one write, so that threads and processes can share the file."""
+
+    def __init__(self, path: str) -> None:
+        self._descriptor: int | None = None
+        self._path = os.path.abspath(os.path.expanduser(path))
+        self._lock = threading.Lock()
+        self._warned = False
+
+    def __call__(self, event: Event) -> None:
+        line = to_json(event) + b"\n"
+        try:
+            with self._lock:
+                descriptor = self._descriptor
+                # Writes to a deleted file succeed and are lost. Looking once a call is enough.
+                if descriptor is None or (event["duration_ms"] is None and not os.fstat(descriptor).st_nlink):
+                    descriptor = self._open()
+                while line:
+                    line = line[os.write(descriptor, line) :]
+        except OSError as error:
+            if not self._warned:
+                self._warned = True
+                _log(logging.WARNING, f"Cannot write {self._path} ({error.strerror}): events go to the log.")
+            to_log(event)
+
+    def _open(self) -> int:
+        self._close()
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        self._descriptor = os.open(self._path, flags, 0o600)
+        return self._descriptor
+
+    def _close(self, close: Callable[[int], None] = os.close) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            close(descriptor)
+
+    __del__ = _close
+
+
+@lru_cache(maxsize=1)
+def destination(setting: str) -> Destination | None:
+    """The destination that a value of `WXOKIT_TRACE` names, or None for `off`."""
+    setting = setting.strip()
+    if setting.lower() == "off":
+        return None
+    if setting.lower().endswith(".jsonl") and "://" not in setting:
+        return ToFile(setting)
+    if setting.lower() not in ("", "log"):
+        # The value is not repeated, since it may be a URL with a password.
+        _log(logging.WARNING, "WXOKIT_TRACE is not `log`, `off` or a path ending in .jsonl: events go to the log.")
+    return to_log

@@ -1,0 +1,202 @@
+"""The observable contract: a `started` event for each call, then exactly one that ends it, and audit events between."""
+
+import os
+import random
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from .connections import environment
+from .destinations import Event, cut_repairs, destination
+from .redaction import Redactor, field_names
+from .secrets import secrets_in
+
+FORMAT_VERSION = 1
+MAX_REPAIRS = 50
+_STATUSES = ("started", "completed", "failed", "refused")
+
+current_call: ContextVar["Call | None"] = ContextVar("wxokit_call", default=None)
+
+# A generator of our own, so that a tool which seeds `random` does not repeat ids.
+_random = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
+
+
+class Source:
+    """What all the calls of one tool have in common."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        kind: str,
+        domain: str | None = None,
+        connections: Iterable[str] = (),
+        redact: Iterable[str] = (),
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.domain = domain
+        self.connections = tuple(connections)
+        self.redact = field_names(redact)
+
+
+class Call:
+    """One call, which hangs under the call that is current when it is made."""
+
+    def __init__(self, source: Source) -> None:
+        now, parent = environment(), current_call.get()
+        ids = _random.randbytes(56).hex()
+        self.source = source
+        self.span_id = ids[:16]
+        self._ids = ids
+        self._write = destination(now.variables.get("WXOKIT_TRACE", ""))
+        self._began = time.perf_counter()
+        self._started: Event | None = None
+        self._notes: dict[str, Any] = {}
+        self.redactor = Redactor(source.redact, secrets_in(now))
+        self.trace_id: str = parent.trace_id if parent else ids[16:48]
+        self.parent_id: str | None = parent.span_id if parent else None
+        self.case_id: str | None = parent.case_id if parent else None
+        if parent:
+            self.redactor.names |= parent.redactor.names
+            self.redactor.secrets |= parent.redactor.secrets
+
+    @property
+    def traceparent(self) -> str:
+        return f"00-{self.trace_id}-{self.span_id}-01"
+
+    def start(self, arguments: Mapping[str, Any], repairs: Sequence[Mapping[str, Any]] = ()) -> None:
+        if self._write is None:
+            return
+        redactor = self.redactor
+        recorded = self.redactor.clean(arguments)
+        if "case_id" in arguments:
+            self._join_case(arguments["case_id"])
+        shown = [
+            {
+                "path": redactor.clean(repair["path"], text_limit=200),
+                "rule": repair["rule"],
+                "from": redactor.clean_at(repair["path"], repair["from"], text_limit=500, value_limit=1_000),
+            }
+            for repair in repairs[:MAX_REPAIRS]
+        ]
+        name = f"tool.{self.source.name}.started"
+        self._started = self._event(self._ids[48:80], name, "started", recorded, cut_repairs(shown, len(repairs)))
+        self._write(self._started)
+
+    def complete(self, output: object) -> None:
+        if self._write is not None:
+            self._end("completed", self.redactor.clean(output), None)
+
+    def fail(self, error: BaseException, status: str = "failed") -> None:
+        if self._write is not None:
+            try:
+                message = str(error)
+            except Exception:  # noqa: BLE001 - a broken `__str__` must not hide the failure
+                message = ""
+            self._end(status, None, {"type": type(error).__name__, "message": self.redactor.clean(message)})
+
+    def _end(self, status: str, output: object, error: object) -> None:
+        if self._started is None:
+            self.start({})
+        if self._write is None or self._started is None:
+            return
+        event = self._started.copy()
+        event["id"] = self._ids[80:]
+        event["ts"] = _timestamp()
+        event["event"] = f"tool.{self.source.name}.{status}"
+        event["case_id"] = self.case_id
+        event["status"] = status
+        event["duration_ms"] = int((time.perf_counter() - self._began) * 1e6) / 1e3
+        event["output"] = output
+        event["error"] = error
+        if self._notes:
+            notes = {name: note for name, note in self._notes.items() if note not in (event["input"], output, None)}
+            if notes:
+                event["data"] = notes
+        self._write(event)
+
+    def audit(self, case_id: object, name: str, payload: object) -> None:
+        """Write an audit event under this call."""
+        if self._write is None:
+            return
+        data = self.redactor.clean(payload)
+        prefix, _, status = name.rpartition(".")
+        if self._started and prefix == f"tool.{self.source.name}" and status in _STATUSES:
+            # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
+            self._notes[status] = data
+            if self.case_id is None:
+                self._join_case(case_id)
+            return
+        ids = _random.randbytes(24).hex()
+        event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
+        event.update(kind="audit", span_id=ids[32:], parent_id=self.span_id if self.source.name else None, data=data)
+        event["case_id"] = self._case(case_id) or self.case_id
+        self._write(event)
+
+    def _event(self, event_id: str, name: str, status: str | None, arguments: object, repairs: list[Any]) -> Event:
+        source = self.source
+        return {
+            "v": FORMAT_VERSION,
+            "id": event_id,
+            "ts": _timestamp(),
+            "event": name,
+            "trace_id": self.trace_id,
+            "span_id": self.span_id,
+            "parent_id": self.parent_id,
+            "case_id": self.case_id,
+            "tool": source.name or None,
+            "domain": source.domain,
+            "kind": source.kind,
+            "status": status,
+            "duration_ms": None,
+            "input": arguments,
+            "repairs": repairs,
+            "output": None,
+            "error": None,
+        }
+
+    def _join_case(self, case_id: object) -> None:
+        self.case_id = self._case(case_id) or self.case_id
+
+    def _case(self, case_id: object) -> str | None:
+        shown = self.redactor.clean({"case_id": case_id}).get("case_id")
+        return str(shown)[:500] if type(shown) in (str, int) else None
+
+
+_NO_TOOL = Source("", kind="audit")
+
+
+def write_audit(case_id: str | int | None, event: str, payload: object = None) -> None:
+    """Record that something happened in a case. Inside a call, the event hangs under that call."""
+    if not isinstance(event, str) or not event:
+        raise TypeError("write_audit(case_id, event, payload) needs an event name as text, such as 'case.approved'.")
+    (current_call.get() or Call(_NO_TOOL)).audit(case_id, event, payload)
+
+
+def ended(started: Event, error: Mapping[str, str]) -> Event:
+    """The `failed` event of a call whose process died, for whoever outlives it to write."""
+    took = time.time() - datetime.fromisoformat(started["ts"]).timestamp()
+    return started | {
+        "id": _random.randbytes(16).hex(),
+        "ts": _timestamp(),
+        "event": f"tool.{started['tool']}.failed",
+        "status": "failed",
+        "duration_ms": round(max(took, 0) * 1e3, 3),
+        "error": dict(error),
+    }
+
+
+def _timestamp() -> str:
+    second, nanoseconds = divmod(time.time_ns(), 1_000_000_000)
+    return f"{_clock(second)}.{nanoseconds // 1000:06}Z"
+
+
+@lru_cache(maxsize=1)
+def _clock(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))

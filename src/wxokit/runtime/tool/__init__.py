@@ -1,0 +1,1 @@
+"""`observable_tool`: the only part of the runtime that imports the ADK."""

@@ -1,0 +1,80 @@
+"""From what a model sent to what the function's annotations promise."""
+
+from collections.abc import Iterable, Mapping
+from inspect import Parameter, Signature
+from typing import Any
+
+from ibm_watsonx_orchestrate.run.context import AgentRun
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from ..coercion import Coercer, Refusal
+from ..events import Call
+from ..redaction import field_names
+from ..schemas import describe, problems_in, secret_fields
+from .signature import ToolFunction, with_signature
+
+
+class Arguments:
+    """Repairs, records and validates one tool's arguments.
+
+    `declared` holds the schemas that the author wrote by hand. They speak for parameters that have no annotation.
+    """
+
+    def __init__(self, function: ToolFunction, declared: Iterable[Any]) -> None:
+        def collect(**arguments: Any) -> dict[str, Any]:
+            return arguments
+
+        parameters = function.signature.parameters
+        self._run = function.run_parameter
+        signature = Signature([parameter for name, parameter in parameters.items() if name != self._run])
+        try:
+            adapter: TypeAdapter[Any] = TypeAdapter(with_signature(collect, signature))
+            schema, validators = describe(adapter)
+        except PydanticUserError as error:
+            reason = error.message.splitlines()[0].split(". Set ")[0].rstrip(".")
+            raise function.mistake(f"a model cannot send one of its parameters as JSON. {reason}") from None
+        for body in declared:
+            for name, field in (body.properties or {}).items():
+                if name not in parameters or parameters[name].annotation is Parameter.empty:
+                    schema["properties"][name] = field.model_dump(mode="json", exclude_none=True)
+            required = [*schema.get("required", ()), *(body.required or ())]
+            schema["required"] = [name for name in required if name != self._run]
+        self.schema = schema
+        self._validate = adapter.validator.validate_python
+        self._coerce = Coercer(schema, validators)
+        self._secret_names = field_names(secret_fields(schema))
+
+    def admit(self, sent: dict[str, Any], call: Call) -> dict[str, Any]:
+        """Start the call, and give the keywords for the function or raise a `Refusal`."""
+        redactor = call.redactor
+        if self._secret_names:
+            redactor.names |= self._secret_names
+        run = as_run(sent.pop(self._run, None)) if self._run else None
+        try:
+            repaired, repairs = self._coerce(sent)
+        except Refusal as refusal:
+            problems = refusal.problems
+            # A secret under a misspelt name is a secret still.
+            misspelt = (each.path for each in problems if each.meant and redactor.is_secret(each.meant))
+            redactor.names |= field_names(path.rpartition(".")[2] for path in misspelt)
+            call.start(sent)
+        else:
+            call.start(repaired, repairs)
+            try:
+                # Types are settled by now. Strictness would only refuse JSON's spelling of dates, enums and tuples.
+                keywords: dict[str, Any] = self._validate(repaired, strict=False)
+            except ValidationError as error:
+                problems = problems_in(error)
+            else:
+                if self._run:
+                    keywords[self._run] = run
+                return keywords
+        raise Refusal(problems, redactor)
+
+
+def as_run(value: object) -> Any:
+    """The platform's context as an `AgentRun`. The ADK leaves an empty one as a dict, and loses the writes to it."""
+    if isinstance(value, AgentRun):
+        return value
+    fields = dict(value) if isinstance(value, Mapping) else {}
+    return AgentRun(**fields) if fields.keys() & AgentRun.model_fields.keys() else AgentRun(request_context=fields)

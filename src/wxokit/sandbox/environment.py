@@ -1,0 +1,64 @@
+"""The variables that a tool runs with: its connections, in the form in which the platform supplies them."""
+
+import os
+from functools import cached_property
+
+from wxokit.build.proof import Built, without_connections
+from wxokit.project.config import Project
+from wxokit.project.connections import Declared, declared_connection, local_credentials, scheme_of
+from wxokit.runtime.connections import ENTRY_PREFIX, KEY_VALUE, REQUIRED_ENTRIES, SCHEME_PREFIX, Environment, sanitize
+
+from .mocks import Mocks
+
+# What a Python process needs from any system.
+_SYSTEM = ("HOME", "LANG", "LC_ALL", "PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "TZ", "USERPROFILE")
+_MOCK_CREDENTIAL = "mock-credential"
+
+
+class ToolEnvironment:
+    def __init__(self, project: Project, mocks: Mocks, *, hermetic: bool) -> None:
+        self._project = project
+        self._mocks = mocks
+        self._hermetic = hermetic
+        self._declared: dict[str, Declared | None] = {}
+
+    def variables(self, built: Built) -> dict[str, str]:
+        """Only the connections that are bound to this tool file are there."""
+        variables = {name: value for name, value in os.environ.items() if not self._hermetic or name in _SYSTEM}
+        variables = without_connections(variables)
+        self._mocks.launch(built.connections)
+        for app_id in built.connections:
+            scheme, entries = self._connection(app_id, built)
+            if entries:
+                variables[SCHEME_PREFIX + sanitize(app_id)] = scheme
+                variables |= {f"{ENTRY_PREFIX}{sanitize(app_id)}_{key}": value for key, value in entries.items()}
+        direct = variables.pop("no_proxy", None) or variables.get("NO_PROXY")
+        return variables | {"NO_PROXY": f"{direct},127.0.0.1" if direct else "127.0.0.1"}
+
+    def _connection(self, app_id: str, built: Built) -> tuple[str, dict[str, str]]:
+        if app_id not in self._declared:
+            self._declared[app_id] = declared_connection(self._project, app_id)
+        declared = self._declared[app_id]
+        given_scheme, entries = (None, {}) if self._hermetic else self._credentials(app_id, built)
+        expected = [kind for tool in built.tools for kind in tool.credentials.get(app_id, ())]
+        scheme = given_scheme or (declared.scheme if declared else scheme_of(expected[0]) if expected else KEY_VALUE)
+        if mock := self._mocks.for_connection(app_id):
+            url = self._mocks.url(mock)
+            entries = {key: value for key, value in entries.items() if key.lower() not in ("url", "base_url")}
+            entries = dict.fromkeys(REQUIRED_ENTRIES.get(scheme, ()), _MOCK_CREDENTIAL) | entries | {"url": url}
+            if scheme == KEY_VALUE:
+                entries[mock.url_key] = url
+        elif entries and declared and declared.server_url:
+            entries.setdefault("url", declared.server_url)
+        return scheme, entries
+
+    def _credentials(self, app_id: str, built: Built) -> tuple[str | None, dict[str, str]]:
+        """The developer's own: the secrets file's `local` table, and over it the platform's variables."""
+        # Naming every connection that may be there keeps `a` from taking the entries of `a_2`.
+        named = {SCHEME_PREFIX + sanitize(each): "" for each in (*built.connections, *self._file)}
+        given = Environment(named | dict(os.environ)).find(app_id)
+        return (given.scheme if given else None), self._file.get(app_id, {}) | (given.entries if given else {})
+
+    @cached_property
+    def _file(self) -> dict[str, dict[str, str]]:
+        return local_credentials(self._project)

@@ -1,0 +1,80 @@
+"""Starts a project's mock services on free loopback ports, and leaves none running."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from wxokit.project.config import CONFIG_FILE, Mock
+from wxokit.project.errors import ProjectError
+
+START_LIMIT = 30.0
+
+
+class _Running:
+    def __init__(self, mock: Mock, root: Path, stack: ExitStack) -> None:
+        self.log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.url: str | None = None
+        target = ["app", mock.app] if mock.app else ["command", *mock.command]
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "wxokit.sandbox.serve", *target],
+            cwd=root,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            start_new_session=True,
+        )
+        # Leaving the block closes its stdin, which is its signal to stop, and waits for it.
+        stack.enter_context(self.process)
+
+
+class Mocks:
+    def __init__(self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None]) -> None:
+        self._root = root
+        self._mocks = {mock.connection: mock for mock in mocks}
+        self._progress = progress
+        self._running: dict[Mock, _Running] = {}
+        self._stack = ExitStack()
+
+    def __enter__(self) -> "Mocks":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def for_connection(self, app_id: str) -> Mock | None:
+        return self._mocks.get(app_id)
+
+    def launch(self, connections: Collection[str]) -> None:
+        """Start the mocks of these connections side by side, without waiting for them."""
+        for mock in filter(None, map(self._mocks.get, connections)):
+            if mock not in self._running:
+                self._running[mock] = _Running(mock, self._root, self._stack)
+
+    def url(self, mock: Mock) -> str:
+        """The mock's address, once it takes connections."""
+        self.launch([mock.connection])
+        running = self._running[mock]
+        if running.url is None:
+            running.url = f"http://127.0.0.1:{self._wait(mock, running)}"
+            self._progress(f"mock {mock.name} stands in for {mock.connection} at {running.url}")
+        return running.url
+
+    def _wait(self, mock: Mock, running: _Running) -> int:
+        port = int(running.process.stdout.readline() or 0) if running.process.stdout else 0
+        deadline = time.monotonic() + START_LIMIT
+        while port and running.process.poll() is None and time.monotonic() < deadline:
+            try:
+                socket.create_connection(("127.0.0.1", port), timeout=1).close()
+            except OSError:
+                time.sleep(0.02)
+            else:
+                return port
+        running.log.seek(0)
+        said = running.log.read().decode(errors="replace").strip().splitlines()[-8:]
+        advice = "" if mock.app else " It must listen on 127.0.0.1, at the port in {port} or $PORT."
+        raise ProjectError("\n  ".join([f"{CONFIG_FILE}: mocks.{mock.name} did not start.{advice}", *said]))
