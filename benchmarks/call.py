@@ -1,6 +1,5 @@
 """One three-argument call, with redaction on and events going to a file, beside pydantic with OpenTelemetry."""
 
-import json
 import os
 import statistics
 import sys
@@ -38,11 +37,9 @@ def contenders(folder):
     lines = os.open(folder / "floor.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
     def peer(**arguments):
-        with tracer.start_as_current_span("execute_tool reset") as span:
-            span.set_attribute("gen_ai.tool.call.arguments", json.dumps(arguments))
-            result = validated(**arguments)
-            span.set_attribute("gen_ai.tool.call.result", json.dumps(result))
-            return result
+        # The peer at its fastest: its one span records neither the arguments nor the result.
+        with tracer.start_as_current_span("execute_tool reset"):
+            return validated(**arguments)
 
     def floor(**arguments):
         result = validated(**arguments)

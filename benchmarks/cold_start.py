@@ -76,7 +76,8 @@ def measure(folder, plain, ours, url):
     built = folder / "source" / "dist" / "directory"
     pairs = [(seconds(folder / "plain", environment), seconds(built, environment)) for _ in range(ROUNDS)]
     assert (folder / "events.jsonl").read_text().count("\n") == 2 * ROUNDS
-    return [statistics.median(each) for each in zip(*pairs, strict=True)]
+    # The ratio is taken within each pair, since a shared machine's speed drifts from one second to the next.
+    return [statistics.median(each) for each in (*zip(*pairs, strict=True), [ours / plain for plain, ours in pairs])]
 
 
 def main():
@@ -86,9 +87,9 @@ def main():
     print(f"\nCold start and one call, median of {ROUNDS} interleaved processes (target: at most {TARGET:.2f}x)")
     for label, sources in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
-            plain, built = measure(Path(folder), *sources, f"http://127.0.0.1:{server.server_port}")
-        met &= built / plain <= TARGET
-        print(f"  {label:12} built {built * 1e3:4.0f} ms   plain @tool {plain * 1e3:4.0f} ms   {built / plain:.3f}x")
+            plain, built, ratio = measure(Path(folder), *sources, f"http://127.0.0.1:{server.server_port}")
+        met &= ratio <= TARGET
+        print(f"  {label:12} built {built * 1e3:4.0f} ms   plain @tool {plain * 1e3:4.0f} ms   {ratio:.3f}x")
     return not met
 
 

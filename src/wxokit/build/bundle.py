@@ -22,11 +22,15 @@ _BARE_RUNTIME = ("wxokit.runtime.connections", "wxokit.runtime.errors")
 # IBM's CLI writes or skips these names at the top of a package root.
 _RESERVED = ("bundle-format", "tool-spec.json")
 
+# The ADK is imported first, from as shallow a stack as a plain tool would. From inside the loader its import was up to
+# 80 ms slower, since CPython maps and unmaps memory each time a call crosses the edge of a chunk of its frame stack.
 _FILE = """\
 {mark} from {origin}. Edit that file and build again.
 _wxokit = {{"__name__": "wxokit.loader"}}
 exec(compile({loader}, "wxokit/loader.py", "exec"), _wxokit)
-globals().pop("_wxokit")["Bundle"](globals(), {entry!r}, {base!r}, {homes!r}, {{
+with _wxokit["CollectorPaused"]():
+    __import__("ibm_watsonx_orchestrate.agent_builder.tools")
+    globals().pop("_wxokit")["Bundle"](globals(), {entry!r}, {base!r}, {homes!r}, {{
 {modules}
 }}).run({others!r})
 """

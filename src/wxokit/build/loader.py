@@ -7,6 +7,7 @@ are redirected there. So two built files in one process never see each other's h
 """
 
 import builtins
+import gc
 import linecache
 import os
 import sys
@@ -14,6 +15,18 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+
+class CollectorPaused:
+    """Imports make little garbage, and looking for it costs half as much as compiling the runtime does."""
+
+    def __enter__(self) -> None:
+        self.was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if self.was_enabled:
+            gc.enable()
 
 
 class Bundle:

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ Destination = Callable[[Event], None]
 
 # The platform keeps the last 20 KB of a call's log.
 LOG_LINE_LIMIT = 4_000
+MORE_REPAIRS = {"path": "", "rule": "cut", "from": "more repairs were made"}
 _PAYLOADS = ("input", "output", "data", "error")
 
 logger = logging.getLogger("wxokit.trace")
@@ -46,18 +48,16 @@ def _log_line(event: Event) -> str:
         smaller = event | {name: shrink(event[name], **limits) for name in _PAYLOADS if event.get(name)}
         if event["error"]:
             smaller["error"] = {name: shrink(text, **limits) for name, text in event["error"].items()}
-        kept = [fix | {"from": shrink(fix["from"], text_limit=40, value_limit=100)} for fix in event["repairs"][:10]]
-        smaller["repairs"] = cut_repairs(kept[: size // 200], len(event["repairs"]))
+        kept = [
+            fix | {"from": shrink(fix["from"], text_limit=40, value_limit=100)}
+            for fix in event["repairs"][: size // 200]
+        ]
+        smaller["repairs"] = kept + [MORE_REPAIRS] * (len(kept) < len(event["repairs"]))
         line = to_json(smaller)
     if len(line) > LOG_LINE_LIMIT:
         names = {name: event[name][:100] for name in ("event", "case_id", "tool", "domain") if event[name]}
         line = to_json(smaller | names | {name: {"[cut]": "too large"} for name in _PAYLOADS[:3] if event.get(name)})
     return line.decode()
-
-
-def cut_repairs(kept: list[dict[str, Any]], total: int) -> list[dict[str, Any]]:
-    """The repairs that fit, and a last one that says so if there were more."""
-    return kept if len(kept) == total else [*kept, {"path": "", "rule": "cut", "from": "more repairs were made"}]
 
 
 class ToFile:
@@ -68,14 +68,14 @@ class ToFile:
         self._path = os.path.abspath(os.path.expanduser(path))
         self._lock = threading.Lock()
         self._warned = False
+        self._next_look = 0.0
 
     def __call__(self, event: Event) -> None:
         line = to_json(event) + b"\n"
         try:
             with self._lock:
                 descriptor = self._descriptor
-                # Writes to a deleted file succeed and are lost. Looking once a call is enough.
-                if descriptor is None or (event["duration_ms"] is None and not os.fstat(descriptor).st_nlink):
+                if descriptor is None or (event["duration_ms"] is None and self._is_gone(descriptor)):
                     descriptor = self._open()
                 while line:
                     line = line[os.write(descriptor, line) :]
@@ -84,6 +84,16 @@ class ToFile:
                 self._warned = True
                 _log(logging.WARNING, f"Cannot write {self._path} ({error.strerror}): events go to the log.")
             to_log(event)
+
+    def _is_gone(self, descriptor: int) -> bool:
+        """Writes to a deleted file succeed and are lost, so each call looks for it first."""
+        if not os.access(self._path, os.F_OK):
+            return True
+        # Another process may have made a new one. Linux makes the write after an `fstat` slower, so ask less often.
+        if (now := time.monotonic()) < self._next_look:
+            return False
+        self._next_look = now + 0.01
+        return not os.fstat(descriptor).st_nlink
 
     def _open(self) -> int:
         self._close()

@@ -1,7 +1,6 @@
 """The observable contract: a `started` event for each call, then exactly one that ends it, and audit events between."""
 
 import os
-import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -9,8 +8,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from .connections import environment
-from .destinations import Event, cut_repairs, destination
+from .connections import Environment, environment
+from .destinations import MORE_REPAIRS, Destination, Event, destination
 from .redaction import Redactor, field_names
 from .secrets import secrets_in
 
@@ -20,10 +19,10 @@ _STATUSES = ("started", "completed", "failed", "refused")
 
 current_call: ContextVar["Call | None"] = ContextVar("wxokit_call", default=None)
 
-# A generator of our own, so that a tool which seeds `random` does not repeat ids.
-_random = random.Random()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_random.seed)
+
+@lru_cache(maxsize=1)
+def _settings(now: Environment) -> tuple[Destination | None, frozenset[str]]:
+    return destination(now.variables.get("WXOKIT_TRACE", "")), secrets_in(now)
 
 
 class Source:
@@ -48,21 +47,27 @@ class Source:
 class Call:
     """One call, which hangs under the call that is current when it is made."""
 
+    trace_id: str
+    span_id: str
+    parent_id: str | None = None
+    case_id: str | None = None
+    #: Why this call's own arguments were refused. A refusal from a call inside it is a failure of this one.
+    refusal: Exception | None = None
+    _started: Event | None = None
+    _notes: Mapping[str, Any] = {}
+
     def __init__(self, source: Source) -> None:
-        now, parent = environment(), current_call.get()
-        ids = _random.randbytes(56).hex()
+        self._write, secrets = _settings(environment())
+        parent = current_call.get()
+        ids = os.urandom(56).hex()
         self.source = source
         self.span_id = ids[:16]
         self._ids = ids
-        self._write = destination(now.variables.get("WXOKIT_TRACE", ""))
         self._began = time.perf_counter()
-        self._started: Event | None = None
-        self._notes: dict[str, Any] = {}
-        self.redactor = Redactor(source.redact, secrets_in(now))
-        self.trace_id: str = parent.trace_id if parent else ids[16:48]
-        self.parent_id: str | None = parent.span_id if parent else None
-        self.case_id: str | None = parent.case_id if parent else None
+        self.redactor = Redactor(source.redact, secrets)
+        self.trace_id = ids[16:48]
         if parent:
+            self.trace_id, self.parent_id, self.case_id = parent.trace_id, parent.span_id, parent.case_id
             self.redactor.names |= parent.redactor.names
             self.redactor.secrets |= parent.redactor.secrets
 
@@ -77,24 +82,29 @@ class Call:
         recorded = self.redactor.clean(arguments)
         if "case_id" in arguments:
             self._join_case(arguments["case_id"])
-        shown = [
-            {
-                "path": redactor.clean(repair["path"], text_limit=200),
-                "rule": repair["rule"],
-                "from": redactor.clean_at(repair["path"], repair["from"], text_limit=500, value_limit=1_000),
-            }
-            for repair in repairs[:MAX_REPAIRS]
-        ]
-        name = f"tool.{self.source.name}.started"
-        self._started = self._event(self._ids[48:80], name, "started", recorded, cut_repairs(shown, len(repairs)))
+        shown = []
+        for repair in repairs[:MAX_REPAIRS]:
+            path = repair["path"]
+            before = redactor.clean_at(path, repair["from"], 500, 1_000)
+            shown.append(
+                {
+                    "path": path if path in recorded else redactor.clean(path, 200),
+                    "rule": repair["rule"],
+                    "from": before,
+                }
+            )
+        if len(repairs) > MAX_REPAIRS:
+            shown.append(MORE_REPAIRS)
+        self._started = self._event(self._ids[48:80], f"tool.{self.source.name}.started", "started", recorded, shown)
         self._write(self._started)
 
     def complete(self, output: object) -> None:
         if self._write is not None:
             self._end("completed", self.redactor.clean(output), None)
 
-    def fail(self, error: BaseException, status: str = "failed") -> None:
+    def fail(self, error: BaseException) -> None:
         if self._write is not None:
+            status = "refused" if error is self.refusal else "failed"
             try:
                 message = str(error)
             except Exception:  # noqa: BLE001 - a broken `__str__` must not hide the failure
@@ -129,11 +139,11 @@ class Call:
         prefix, _, status = name.rpartition(".")
         if self._started and prefix == f"tool.{self.source.name}" and status in _STATUSES:
             # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
-            self._notes[status] = data
+            self._notes = {**self._notes, status: data}
             if self.case_id is None:
                 self._join_case(case_id)
             return
-        ids = _random.randbytes(24).hex()
+        ids = os.urandom(24).hex()
         event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
         event.update(kind="audit", span_id=ids[32:], parent_id=self.span_id if self.source.name else None, data=data)
         event["case_id"] = self._case(case_id) or self.case_id
@@ -183,7 +193,7 @@ def ended(started: Event, error: Mapping[str, str]) -> Event:
     """The `failed` event of a call whose process died, for whoever outlives it to write."""
     took = time.time() - datetime.fromisoformat(started["ts"]).timestamp()
     return started | {
-        "id": _random.randbytes(16).hex(),
+        "id": os.urandom(16).hex(),
         "ts": _timestamp(),
         "event": f"tool.{started['tool']}.failed",
         "status": "failed",
@@ -193,10 +203,10 @@ def ended(started: Event, error: Mapping[str, str]) -> Event:
 
 
 def _timestamp() -> str:
-    second, nanoseconds = divmod(time.time_ns(), 1_000_000_000)
-    return f"{_clock(second)}.{nanoseconds // 1000:06}Z"
+    nanoseconds = str(time.time_ns())
+    return f"{_clock(nanoseconds[:-9])}.{nanoseconds[-9:-3]}Z"
 
 
 @lru_cache(maxsize=1)
-def _clock(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+def _clock(second: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(second)))

@@ -1,20 +1,22 @@
 """Copies of values that are fit for an event: plain JSON, bounded in size, and without secrets."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
-from enum import Enum
+from collections.abc import Iterable
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from .plain import as_plain
 from .secrets import REDACTED, is_secret_name, may_hold_secret, secret_spans, spellings
 
 TEXT_LIMIT = 8_000
 VALUE_LIMIT = 64_000
 _MAX_DEPTH = 32
-_ENTRY_COST = 16
+_ENTRY_COST = 24
+_SHORTEST_SHAPED = 20
+_PLAIN, _SECRET, _SUSPECT = range(3)
 # Text is searched this far past the place where it is cut, so that no secret is cut into a piece too short to know.
 _MARGIN = 512
-_SPELLED_OUT = frozenset({"datetime", "decimal", "fractions", "ipaddress", "pathlib", "pydantic", "uuid"})
 
 
 def field_names(names: Iterable[str]) -> frozenset[str]:
@@ -24,6 +26,30 @@ def field_names(names: Iterable[str]) -> frozenset[str]:
 
 def _folded(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
+
+
+@lru_cache(maxsize=4096)
+def _is_secret_path(path: str, names: frozenset[str]) -> bool:
+    steps = [path, *re.split(r"[.\[\]]", path)]
+    return any(is_secret_name(step) or (names and _folded(step) in names) for step in steps)
+
+
+class _Keys(dict[str, int]):
+    """What each object key is. Keys repeat from call to call, and judging one takes longer than a whole call."""
+
+    def __init__(self, names: frozenset[str]) -> None:
+        self.names = names
+
+    def __missing__(self, key: str) -> int:
+        if len(key) > 100 or key == "value" or Redactor(self.names).scrub(key) != key:
+            return _SUSPECT
+        if len(self) > 4096:
+            self.clear()
+        self[key] = verdict = _SECRET if is_secret_name(key) or _folded(key) in self.names else _PLAIN
+        return verdict
+
+
+_keys = lru_cache(maxsize=256)(_Keys)
 
 
 class Redactor:
@@ -38,22 +64,26 @@ class Redactor:
     def is_secret(self, name: str) -> bool:
         return is_secret_name(name[-100:]) or (bool(self.names) and _folded(name) in self.names)
 
-    def clean(self, value: object, *, text_limit: int = TEXT_LIMIT, value_limit: int = VALUE_LIMIT) -> Any:
-        known = self.secrets
-        copier = _Copier(self, text_limit, value_limit)
-        copy = copier.copy(value, 0)
-        if self.secrets is not known:
+    def clean(self, value: object, text_limit: int = TEXT_LIMIT, value_limit: int = VALUE_LIMIT) -> Any:
+        copy: Any
+        if type(value) is str and len(value) < _SHORTEST_SHAPED and value.isalnum():
+            copy = kept = value
+        else:
+            copier = _Copier(self, text_limit, value_limit, _SHORTEST_SHAPED)
+            copy = copier.object(value, 1) if type(value) is dict else copier.copy(value, 0)
             kept = "\n".join(copier.texts)
-            if any(secret in kept for secret in self.secrets - known):
-                copy = _Copier(self, text_limit, value_limit).copy(value, 0)
+        # One search of all that was kept finds the secrets that are known by now, and there are seldom any.
+        for secret in self.secrets:
+            if secret in kept:
+                return _Copier(self, text_limit, value_limit, 0).copy(value, 0)
         return copy
 
-    def clean_at(self, path: str, value: object, **limits: int) -> Any:
+    def clean_at(self, path: str, value: object, text_limit: int, value_limit: int) -> Any:
         """`clean` for a value that stood at a path such as `user.logins[0].password`."""
-        if any(map(self.is_secret, [path, *re.split(r"[.\[\]]", path)])):
+        if _is_secret_path(path, self.names):
             self.learn(value)
             return REDACTED
-        return self.clean(value, **limits)
+        return self.clean(value, text_limit, value_limit)
 
     def learn(self, value: object, depth: int = 0) -> None:
         """Note a secret value, or those near the top of a secret structure."""
@@ -64,7 +94,7 @@ class Redactor:
             if not isinstance(value, bool) and value.bit_length() < 256:
                 self.learn(str(value))
         elif depth < 3 and len(self.secrets) < 2_000:
-            plain = _plain(value, self)
+            plain = as_plain(value, self.learn)
             members = plain.values() if isinstance(plain, dict) else plain if isinstance(plain, list) else [plain]
             for member in islice(members, 50):
                 if member is not None:
@@ -76,7 +106,7 @@ class Redactor:
         for secret in self.secrets:
             if secret in text:
                 spans += [match.span() for match in re.finditer(re.escape(secret), text)]
-        if may_hold_secret(text):
+        if not (len(text) < _SHORTEST_SHAPED and text.isalnum()) and may_hold_secret(text):
             for start, end in secret_spans(text, self.is_secret):
                 spans.append((start, end))
                 self.learn(text[start:end])
@@ -93,14 +123,18 @@ class Redactor:
 
 
 class _Copier:
-    """One pass over one value. When its room is spent lists stop, and objects go on briefly for as much again."""
+    """One pass over one value. When its room is spent lists stop, and objects go on briefly for as much again.
 
-    __slots__ = ("floor", "redactor", "room", "text_limit", "texts")
+    Words shorter than `trusted`, plain keys and numbers are not scrubbed, only noted in `texts`. With 0, all are.
+    """
 
-    def __init__(self, redactor: Redactor, text_limit: int, value_limit: int) -> None:
+    __slots__ = ("floor", "redactor", "room", "text_limit", "texts", "trusted")
+
+    def __init__(self, redactor: Redactor, text_limit: int, value_limit: int, trusted: int) -> None:
         self.redactor = redactor
         self.text_limit = text_limit
-        self.room = value_limit // 2
+        self.trusted = trusted
+        self.room = value_limit >> 1
         self.floor = -self.room
         self.texts: list[str] = []
 
@@ -118,7 +152,7 @@ class _Copier:
             return self.object(value, depth + 1)
         if kind is list:
             return self.array(value, depth + 1)
-        return self.copy(_plain(value, self.redactor), depth)
+        return self.copy(as_plain(value, self.redactor.learn), depth)
 
     def text(self, value: str) -> str:
         limit = self.text_limit if self.room > 0 else min(self.text_limit, 100)
@@ -157,24 +191,44 @@ class _Copier:
         return copy
 
     def object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
-        redactor = self.redactor
+        keys, trusted, note = _keys(self.redactor.names), self.trusted, self.texts.append
         copy: dict[str, Any] = {}
         for key, item in value.items():
-            if self.room <= self.floor:
+            self.room -= _ENTRY_COST
+            if self.room < self.floor:
                 copy["[cut]"] = f"{len(value)} fields in all"
                 break
-            self.room -= _ENTRY_COST
-            name = key if type(key) is str else str(self.copy(key, depth))
-            secret = redactor.is_secret(name) or (name == "value" and self.is_secret_pair(value))
-            # `must_change_password: true` tells nothing, unless the author asked for that field to be hidden.
-            if secret and item is not None and (type(item) is not bool or _folded(name) in redactor.names):
-                redactor.learn(item)
-                item = REDACTED
+            verdict = keys[key] if trusted and type(key) is str else _SUSPECT
+            if verdict == _SUSPECT:
+                self.suspect_field(key, item, value, copy, depth)
+                continue
+            note(key)
+            kind = type(item)
+            if verdict == _SECRET:
+                copy[key] = self.secret_field(key, item)
+            elif kind is bool or (kind is int and -1000 < item < 1000):
+                copy[key] = item
+            elif kind is str and len(item) < trusted and item.isalnum():
+                note(item)
+                copy[key] = item
             else:
-                item = self.copy(item, depth)
-            shown = self.text(name)
-            copy[f"{shown} {len(copy)}" if shown in copy else shown] = item
+                copy[key] = self.copy(item, depth)
         return copy
+
+    def suspect_field(self, key: Any, item: Any, source: dict[Any, Any], copy: dict[str, Any], depth: int) -> None:
+        """Copy a field whose key is not text, or may itself be a secret."""
+        name = key if type(key) is str else str(self.copy(key, depth))
+        secret = self.redactor.is_secret(name) or (name == "value" and self.is_secret_pair(source))
+        item = self.secret_field(name, item) if secret else self.copy(item, depth)
+        shown = self.text(name)
+        copy[f"{shown} {len(copy)}" if shown in copy else shown] = item
+
+    def secret_field(self, name: str, item: Any) -> Any:
+        # `must_change_password: true` tells nothing, unless the author asked for that field to be hidden.
+        if item is None or (type(item) is bool and _folded(name) not in self.redactor.names):
+            return item
+        self.redactor.learn(item)
+        return REDACTED
 
     def is_secret_pair(self, value: dict[Any, Any]) -> bool:
         label = value.get("name") or value.get("key")
@@ -182,42 +236,3 @@ class _Copier:
 
     def names_a_header(self, text: str) -> bool:
         return len(text) < 40 and " " not in text and self.redactor.is_secret(text)
-
-
-def _plain(value: Any, redactor: Redactor) -> object:
-    """The top level of any object as a JSON type. Never its `repr`, which could hold anything."""
-    try:
-        return _top_level(value, redactor)
-    except Exception:  # noqa: BLE001 - reading the author's objects runs the author's code, which must not fail a call
-        return f"[{type(value).__name__}]"
-
-
-def _top_level(value: Any, redactor: Redactor) -> object:
-    kind = type(value)
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int | float):
-        return int.__int__(value) if isinstance(value, int) else float.__float__(value)
-    if hasattr(kind, "get_secret_value"):
-        redactor.learn(value.get_secret_value())
-        return REDACTED
-    if any(base.__name__ in ("AgentRun", "RequestContext") for base in kind.__mro__):
-        return f"[{kind.__name__}]"
-    if isinstance(value, bytes | bytearray | memoryview):
-        return f"[{len(value)} bytes]"
-    if isinstance(value, Mapping):
-        return dict(value)
-    if (fields := getattr(kind, "__pydantic_fields__", None)) is not None:
-        shown = {name: getattr(value, name, None) for name, field in fields.items() if not field.exclude}
-        if getattr(kind, "__pydantic_root_model__", False):
-            return shown["root"]
-        return shown | (getattr(value, "__pydantic_extra__", None) or {})
-    if names := getattr(kind, "__dataclass_fields__", None) or getattr(kind, "_fields", None):
-        return {name: getattr(value, name, None) for name in names}
-    if isinstance(value, Collection):
-        return list(islice(value, VALUE_LIMIT))
-    if kind.__module__.partition(".")[0] in _SPELLED_OUT:
-        return str(value.isoformat() if hasattr(value, "isoformat") else value)
-    return f"[{kind.__name__}]"

@@ -40,7 +40,7 @@ _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 # Text with none of these marks cannot match any pattern below, and most text has none.
 may_hold_secret = re.compile(
-    r"[:=]|[\w+/-]{16}|[Bb](?:earer|asic) |[Pp]assw|[Cc]ontrase|[Ss]enha|[Cc]lave|[Tt]oken|-----"
+    r"[:=]|(?<![\w+/.-])[\w+/.-]{19}|earer |asic |assword |ontrase|enha |lave |oken |-----"
 ).search
 
 

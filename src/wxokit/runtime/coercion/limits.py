@@ -13,8 +13,18 @@ _TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB. Send less at a time, 
 
 def check_limits(value: object) -> None:
     """Refuse a value whose JSON would be too large or too deep, reading no more of it than the limit."""
-    # The arguments object is not a level of any argument.
-    _room_after((value,), MAX_BYTES, -1 if type(value) is dict else 0)
+    if type(value) is dict:
+        # The arguments object is not a level of any argument.
+        _room_after(value.values(), MAX_BYTES - _size_of_keys(value), 0)
+    else:
+        _room_after((value,), MAX_BYTES, 0)
+
+
+def _size_of_keys(value: dict[Any, Any]) -> int:
+    try:
+        return len("".join(value)) + 3 * len(value)
+    except TypeError:  # a Python caller's keys need not be text
+        return 4 * len(value)
 
 
 def _room_after(values: Any, room: int, depth: int) -> int:
@@ -26,14 +36,14 @@ def _room_after(values: Any, room: int, depth: int) -> int:
             room -= 4
         elif kind is int:
             room -= 1 + value.bit_length() * 3 // 10
-        elif isinstance(value, dict | list | tuple):
+        elif isinstance(value, (dict, list, tuple)):
             if depth >= MAX_DEPTH:
                 raise Refusal([Problem("", TOO_DEEP)])
             room -= 1 + len(value)
             if room < len(value):
                 room = -1
             elif isinstance(value, dict):
-                room = _room_after(value.values(), _room_after(value, room - len(value), depth + 1), depth + 1)
+                room = _room_after(value.values(), room - _size_of_keys(value), depth + 1)
             else:
                 room = _room_after(value, room, depth + 1)
         else:

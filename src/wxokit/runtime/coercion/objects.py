@@ -33,15 +33,8 @@ class Object(Typed):
     def read(self, value: Any, run: Run) -> Outcome:
         if type(value) is not dict:
             return self.refuse(value)
-        outcome = self._fields(value, run)
-        if self.keys and not isinstance(outcome, Failed):
-            return self._keys(self.keys, value, run) or outcome
-        return outcome
-
-    def unwrap(self, value: dict[Any, Any]) -> Any:
-        return super().unwrap(value) if value.keys().isdisjoint(self.fields) else UNREADABLE
-
-    def _fields(self, value: dict[Any, Any], run: Run) -> Outcome:
+        if self.keys and (renamed := self._keys(self.keys, value, run)):
+            return renamed
         fields, extra = self.fields, self.extra
         fixes: list[tuple[Any, Fixed]] = []
         failures: list[tuple[Any, Failed]] = []
@@ -73,6 +66,9 @@ class Object(Typed):
                 mended[key] = fix.value
         return Fixed(mended, None, value, fixes)
 
+    def unwrap(self, value: dict[Any, Any]) -> Any:
+        return super().unwrap(value) if value.keys().isdisjoint(self.fields) else UNREADABLE
+
     def _missing(self, key: str) -> Failed:
         return Failed(f"is missing. Send {self.fields.get(key, Node()).wanted}")
 
@@ -89,6 +85,4 @@ class Object(Typed):
                 return Failed("Another of its keys means the same. Send each key once", key)
             seen.add(meaning)
             renamed[key if outcome is None or outcome.rule == "quoted-scalar" else meaning] = item
-        return (
-            None if renamed.keys() == value.keys() else after("key-format", value, renamed, self._fields(renamed, run))
-        )
+        return None if renamed.keys() == value.keys() else after("key-format", value, renamed, self.read(renamed, run))

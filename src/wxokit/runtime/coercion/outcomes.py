@@ -50,7 +50,11 @@ class Fixed:
         if self.rule:
             found.append({"path": path, "rule": self.rule, "from": self.source})
         for key, part in self.parts:
-            part.repairs(join(path, key), found)
+            place = key if not path and type(key) is str else join(path, key)
+            if part.parts:
+                part.repairs(place, found)
+            elif part.rule:
+                found.append({"path": place, "rule": part.rule, "from": part.source})
         return found
 
 

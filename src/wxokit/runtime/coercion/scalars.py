@@ -41,7 +41,7 @@ class Boolean(Typed):
 
     def read(self, value: Any, run: Run) -> Outcome:
         if type(value) is str and len(value) < 40:
-            word = _unaccented(value.strip().lower())
+            word = value if value in _TRUTHS else _unaccented(value.strip().lower())
             if word in _TRUTHS:
                 return Fixed(_TRUTHS[word], "quoted-scalar" if word in ("true", "false") else "bool-word", value)
         elif type(value) in (int, float) and value in (0, 1):

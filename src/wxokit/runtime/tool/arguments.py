@@ -26,6 +26,7 @@ class Arguments:
 
         parameters = function.signature.parameters
         self._run = function.run_parameter
+        self._by_name = function.by_name
         signature = Signature([parameter for name, parameter in parameters.items() if name != self._run])
         try:
             adapter: TypeAdapter[Any] = TypeAdapter(with_signature(collect, signature))
@@ -44,9 +45,11 @@ class Arguments:
         self._coerce = Coercer(schema, validators)
         self._secret_names = field_names(secret_fields(schema))
 
-    def admit(self, sent: dict[str, Any], call: Call) -> dict[str, Any]:
+    def admit(self, args: tuple[Any, ...], sent: dict[str, Any], call: Call) -> dict[str, Any]:
         """Start the call, and give the keywords for the function or raise a `Refusal`."""
         redactor = call.redactor
+        if args:
+            sent = self._by_name(args, sent)
         if self._secret_names:
             redactor.names |= self._secret_names
         run = as_run(sent.pop(self._run, None)) if self._run else None
@@ -69,7 +72,8 @@ class Arguments:
                 if self._run:
                     keywords[self._run] = run
                 return keywords
-        raise Refusal(problems, redactor)
+        call.refusal = Refusal(problems, redactor)
+        raise call.refusal
 
 
 def as_run(value: object) -> Any:

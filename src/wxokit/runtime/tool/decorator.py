@@ -14,7 +14,6 @@ from ibm_watsonx_orchestrate.agent_builder.connections import ExpectedCredential
 from ibm_watsonx_orchestrate.agent_builder.tools import PythonTool, ToolPermission, tool
 from ibm_watsonx_orchestrate.agent_builder.tools.python_tool import ToolResponse
 
-from ..coercion import Refusal
 from ..errors import DefinitionError, closest
 from ..events import Call, Source, current_call
 from .arguments import Arguments, as_run
@@ -61,8 +60,6 @@ class ObservableTool(PythonTool):  # type: ignore[misc]
 class _Running(Call):
     """A call that is current inside its `with` block, and that records whatever ends it early."""
 
-    admitted = False
-
     def __enter__(self) -> "_Running":
         self._token = current_call.set(self)
         return self
@@ -75,12 +72,7 @@ class _Running(Call):
             self.fail(failure := error_for(error))
             raise failure.with_traceback(traceback) from None
         if error is not None:
-            self.fail(error, "refused" if isinstance(error, Refusal) and not self.admitted else "failed")
-
-    def admit(self, made: ObservableTool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        keywords = made.arguments.admit(made.function.by_name(args, kwargs) if args else kwargs, self)
-        self.admitted = True
-        return keywords
+            self.fail(error)
 
 
 def _observed(made: ObservableTool, fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -88,7 +80,7 @@ def _observed(made: ObservableTool, fn: Callable[..., Any]) -> Callable[..., Any
 
     def observed(*args: Any, **kwargs: Any) -> Any:
         with _Running(source) as call:
-            result = fn(**call.admit(made, args, kwargs))
+            result = fn(**made.arguments.admit(args, kwargs, call))
             if type(result) is CoroutineType:  # another decorator has hidden that the function is async
                 result = _wait_for(result)
         call.complete(result)
@@ -96,7 +88,7 @@ def _observed(made: ObservableTool, fn: Callable[..., Any]) -> Callable[..., Any
 
     async def observed_async(*args: Any, **kwargs: Any) -> Any:
         with _Running(source) as call:
-            result = await fn(**call.admit(made, args, kwargs))
+            result = await fn(**made.arguments.admit(args, kwargs, call))
         call.complete(result)
         return result
 
