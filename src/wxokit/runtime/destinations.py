@@ -4,9 +4,9 @@ import logging
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable
 from functools import lru_cache
+from time import monotonic
 from typing import Any
 
 from pydantic_core import to_json
@@ -64,7 +64,7 @@ class ToFile:
     """Appends each event as one write, so that threads and processes can share the file."""
 
     def __init__(self, path: str) -> None:
-        self._descriptor: int | None = None
+        self._descriptor = -1
         self._path = os.path.abspath(os.path.expanduser(path))
         self._lock = threading.Lock()
         self._warned = False
@@ -74,37 +74,30 @@ class ToFile:
         line = to_json(event) + b"\n"
         try:
             with self._lock:
-                descriptor = self._descriptor
-                if descriptor is None or (event["duration_ms"] is None and self._is_gone(descriptor)):
-                    descriptor = self._open()
-                while line:
-                    line = line[os.write(descriptor, line) :]
+                if monotonic() >= self._next_look:
+                    self._keep_open()
+                written = os.write(self._descriptor, line)
+                while written < len(line):
+                    written += os.write(self._descriptor, line[written:])
         except OSError as error:
             if not self._warned:
                 self._warned = True
                 _log(logging.WARNING, f"Cannot write {self._path} ({error.strerror}): events go to the log.")
             to_log(event)
 
-    def _is_gone(self, descriptor: int) -> bool:
-        """Writes to a deleted file succeed and are lost, so each call looks for it first."""
-        if not os.access(self._path, os.F_OK):
-            return True
-        # Another process may have made a new one. Linux makes the write after an `fstat` slower, so ask less often.
-        if (now := time.monotonic()) < self._next_look:
-            return False
-        self._next_look = now + 0.01
-        return not os.fstat(descriptor).st_nlink
-
-    def _open(self) -> int:
-        self._close()
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        self._descriptor = os.open(self._path, flags, 0o600)
-        return self._descriptor
+    def _keep_open(self) -> None:
+        """Open the file, or open it again if it was deleted: writes to it would succeed, and be lost."""
+        if self._descriptor < 0 or not os.fstat(self._descriptor).st_nlink:
+            self._close()
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+            self._descriptor = os.open(self._path, flags, 0o600)
+        # Looking costs as much as writing, so a burst of events shares one look.
+        self._next_look = monotonic() + 0.001
 
     def _close(self, close: Callable[[int], None] = os.close) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
             close(descriptor)
 
     __del__ = _close

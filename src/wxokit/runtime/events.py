@@ -1,6 +1,7 @@
 """The observable contract: a `started` event for each call, then exactly one that ends it, and audit events between."""
 
 import os
+import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -18,6 +19,12 @@ MAX_REPAIRS = 50
 _STATUSES = ("started", "completed", "failed", "refused")
 
 current_call: ContextVar["Call | None"] = ContextVar("wxokit_call", default=None)
+
+# A generator of our own, so that a tool which seeds `random` does not repeat ids. It saves each call a system call.
+_random = random.Random()
+_random_bits = _random.getrandbits
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
 
 
 @lru_cache(maxsize=1)
@@ -59,7 +66,7 @@ class Call:
     def __init__(self, source: Source) -> None:
         self._write, secrets = _settings(environment())
         parent = current_call.get()
-        ids = os.urandom(56).hex()
+        ids = _random_bits(448).to_bytes(56).hex()
         self.source = source
         self.span_id = ids[:16]
         self._ids = ids
@@ -79,7 +86,7 @@ class Call:
         if self._write is None:
             return
         redactor = self.redactor
-        recorded = self.redactor.clean(arguments)
+        recorded = redactor.clean(arguments)
         if "case_id" in arguments:
             self._join_case(arguments["case_id"])
         shown = []
@@ -143,7 +150,7 @@ class Call:
             if self.case_id is None:
                 self._join_case(case_id)
             return
-        ids = os.urandom(24).hex()
+        ids = _random.randbytes(24).hex()
         event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
         event.update(kind="audit", span_id=ids[32:], parent_id=self.span_id if self.source.name else None, data=data)
         event["case_id"] = self._case(case_id) or self.case_id
@@ -193,7 +200,7 @@ def ended(started: Event, error: Mapping[str, str]) -> Event:
     """The `failed` event of a call whose process died, for whoever outlives it to write."""
     took = time.time() - datetime.fromisoformat(started["ts"]).timestamp()
     return started | {
-        "id": os.urandom(16).hex(),
+        "id": _random.randbytes(16).hex(),
         "ts": _timestamp(),
         "event": f"tool.{started['tool']}.failed",
         "status": "failed",

@@ -191,28 +191,25 @@ class _Copier:
         return copy
 
     def object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
-        keys, trusted, note = _keys(self.redactor.names), self.trusted, self.texts.append
+        keys, trusted, texts = _keys(self.redactor.names), self.trusted, self.texts
         copy: dict[str, Any] = {}
         for key, item in value.items():
             self.room -= _ENTRY_COST
             if self.room < self.floor:
                 copy["[cut]"] = f"{len(value)} fields in all"
                 break
-            verdict = keys[key] if trusted and type(key) is str else _SUSPECT
-            if verdict == _SUSPECT:
+            verdict, kind = keys[key] if trusted and type(key) is str else _SUSPECT, type(item)
+            if verdict is _SUSPECT:
                 self.suspect_field(key, item, value, copy, depth)
                 continue
-            note(key)
-            kind = type(item)
-            if verdict == _SECRET:
-                copy[key] = self.secret_field(key, item)
-            elif kind is bool or (kind is int and -1000 < item < 1000):
-                copy[key] = item
+            if verdict is _SECRET:
+                item = self.secret_field(key, item)
             elif kind is str and len(item) < trusted and item.isalnum():
-                note(item)
-                copy[key] = item
-            else:
-                copy[key] = self.copy(item, depth)
+                texts.append(item)
+            elif kind is not bool and not (kind is int and -1000 < item < 1000):
+                item = self.copy(item, depth)
+            texts.append(key)
+            copy[key] = item
         return copy
 
     def suspect_field(self, key: Any, item: Any, source: dict[Any, Any], copy: dict[str, Any], depth: int) -> None:
