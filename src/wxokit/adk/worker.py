@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import json
+import linecache
 import logging
 import os
 import sys
@@ -111,6 +112,7 @@ def _answer(request: dict[str, Any], warnings: _Warnings) -> dict[str, Any]:
         return {"error": _failure(error)}
     finally:
         sys.modules.pop(path.stem, None)
+        linecache.clearcache()
         os.chdir(home)
         sys.stdout.flush()
 

@@ -1,5 +1,6 @@
 """The coercer as pydantic validators, for models that are used outside a tool."""
 
+import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,8 @@ class FieldCoercer:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._coercer = Coercer(schema)
+        # `inspect` takes an object with `__get__` for a built-in, whose signature it cannot read.
+        self.__signature__ = inspect.signature(self.__call__)
 
     def __call__(self, value: Any) -> Any:
         return None if value is None else self._coercer(value)[0]

@@ -16,7 +16,6 @@ Repair = TypedDict("Repair", {"path": str, "rule": str, "from": Any})
 _RANKS = {
     None: 0,
     "json-text": 1,
-    "null-text": 1,
     "quoted-scalar": 1,
     "wrapper": 3,
     "list-for-single": 3,

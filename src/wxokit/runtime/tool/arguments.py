@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from inspect import Parameter, Signature
 from typing import Any
 
+from ibm_watsonx_orchestrate.agent_builder.tools.types import WXOFile, WXOUser
 from ibm_watsonx_orchestrate.run.context import AgentRun
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
@@ -12,6 +13,26 @@ from ..events import Call
 from ..redaction import field_names
 from ..schemas import describe, problems_in, secret_fields
 from .signature import ToolFunction, with_signature
+
+
+def _mend_reference_types() -> None:
+    """Let pydantic validate `WXOFile` and `WXOUser`, which in ADK 2.19.1 it never can.
+
+    They register `validate(value)` as a validator that is called with a handler too. The function is changed in place,
+    since the author's models may hold it already.
+    """
+
+    def validate(cls: Any, value: Any, handler: Any = None) -> Any:
+        if not isinstance(value, str):
+            raise TypeError("The reference must be a string")
+        return cls(value)
+
+    for broken in (WXOFile.validate.__func__, WXOUser.validate.__func__):
+        if broken.__code__.co_argcount == 2:
+            broken.__code__, broken.__defaults__ = validate.__code__, validate.__defaults__
+
+
+_mend_reference_types()
 
 
 class Arguments:

@@ -31,7 +31,11 @@ def mend_docstring(docstring: str | None, parameters: Collection[str]) -> str | 
         if heading and (description or sections) and (not rest.strip() or sections):
             current = sections.setdefault(heading, [])
             current += [f"    {rest.strip()}"] if rest.strip() else []
-        elif current is sections.get("Args") and _named(line) in parameters and not line[0].isspace():
+        elif (
+            line[:1].strip()
+            and sections
+            and (not current or (current is sections.get("Args") and _named(line) in parameters))
+        ):
             current.append(f"    {line}")
         elif sections and line[:1].strip() and current is not notes:
             current = notes

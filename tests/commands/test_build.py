@@ -1,0 +1,388 @@
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import traceback
+from importlib.metadata import version
+
+import pytest
+
+import wxokit as installed_wxokit
+from wxokit.adk.client import Worker
+from wxokit.build import build
+from wxokit.project.config import find_project
+from wxokit.project.python_files import find_tool_files
+
+
+def tool(name="answer", body="return 1", head="", decorator="observable_tool"):
+    source = "wxokit" if decorator == "observable_tool" else "ibm_watsonx_orchestrate.agent_builder.tools"
+    return f'{head}\nfrom {source} import {decorator}\n@{decorator}\ndef {name}():\n    """Answer."""\n    {body}\n'
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker() as worker:
+        yield worker
+
+
+@pytest.fixture
+def report(root, write, worker):
+    def report(files):
+        write(files)
+        project = find_project(root)
+        return build(project, find_tool_files(project), worker)
+
+    return report
+
+
+@pytest.fixture
+def error(report):
+    def error(files):
+        (message,) = report(files).errors
+        return message
+
+    return error
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch, events):
+    """Load a built file in this process, which has wxokit loaded."""
+    monkeypatch.setattr(sys, "meta_path", sys.meta_path.copy())
+
+    def load(built):
+        path = built.bundle.write(tmp_path / "out" / built.bundle.stem)
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        monkeypatch.setitem(sys.modules, path.stem, module := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(module)
+        return module
+
+    return load
+
+
+EVERY_IMPORT = {
+    "pkg/__init__.py": "from .tools.many import answer",
+    "pkg/tools/many.py": tool(
+        head="""\
+from __future__ import annotations
+import sibling, lib.deep.leaf
+import lib.deep.leaf as leaf
+from . import near
+from ..common.models import Model
+from lib import *
+from typing import TYPE_CHECKING
+from srcpkg import S
+if TYPE_CHECKING:
+    import only_for_types
+try:
+    import not_installed_anywhere
+except ImportError:
+    pass
+if __name__ == "__main__":
+    import only_for_scripts
+HERE = 'h'""",
+        body="from pkg.late import L; return sibling.back() + lib.deep.leaf.X + leaf.X + near.N + Model(n='1').n + A + L + S",
+    ),
+    "pkg/tools/sibling.py": "def back():\n    import many\n    return many.HERE",
+    "pkg/tools/near.py": "N = '''n\\\n'''[:1] + \"'''\"[:0]",
+    "pkg/common/models.py": """\
+        from __future__ import annotations
+        import dataclasses
+        from pydantic import BaseModel
+        @dataclasses.dataclass
+        class Part:
+            n: int
+        class Model(BaseModel):
+            n: str
+            part: Part | None = None
+        """,
+    "pkg/late.py": "L = 'l'",
+    "pkg/unused.py": "raise SystemExit('never imported')",
+    "lib/__init__.py": "from .deep.leaf import X as A",
+    "lib/deep/leaf.py": b"\xef\xbb\xbfX = '\xc3\xb1'\r\n",
+    "src/srcpkg/__init__.py": b"# coding: latin-1\nS = '\xe9'\n",
+}
+
+
+def test_a_built_file_runs_alone_with_every_kind_of_import(write, wxokit, alone, root, tmp_path):
+    write(EVERY_IMPORT)
+    wxokit("build")
+    assert sorted(os.listdir("dist/many")) == ["many.py", "requirements.txt"]
+    assert "never imported" not in (root / "dist/many/many.py").read_text(encoding="utf-8")
+    (tmp_path / "empty").mkdir()
+    shutil.copy("dist/many/many.py", tmp_path / "empty")
+    assert (
+        alone(tmp_path / "empty", "import many; print(ascii(many.answer().content))").stdout
+        == "'h\\xf1\\xf1n1\\xf1l\\xe9'\n"
+    )
+
+
+def test_embedded_modules_are_private_to_their_file(report, load):
+    head = "import helper, wxokit"
+    one, two = map(
+        load,
+        report(
+            {
+                "a/one.py": tool("first", "return helper.NAME", head),
+                "a/helper.py": "NAME = 'a'",
+                "b/two.py": tool("second", "import helper; return helper.NAME", head),
+                "b/helper.py": "NAME = 'b'",
+            }
+        ).built,
+    )
+    assert (one.first().content, two.second().content) == ("a", "b")
+    assert len({id(one.wxokit), id(two.wxokit), id(installed_wxokit)}) == 3
+    assert sys.modules["wxokit"] is installed_wxokit
+    assert importlib.util.find_spec("helper") is None
+
+
+def test_tracebacks_keep_the_authors_file_and_line(report, load, root):
+    modules = []
+    for name, fault in (("one", "1 / 0"), ("two", "2 // 0")):
+        files = {f"t/{name}.py": tool(name, "helper.fail()", "import helper"), "t/helper.py": f"def fail():\n  {fault}"}
+        modules += map(load, report(files).built)
+        shutil.rmtree(root / "t")
+    with pytest.raises(ZeroDivisionError) as caught:
+        modules[0].one()
+    frames = [(frame.filename, frame.lineno, frame.line) for frame in traceback.extract_tb(caught.tb)[-2:]]
+    assert frames == [("t/one.py", 6, "helper.fail()"), ("t/helper.py", 2, "1 / 0")]
+
+
+def test_output_is_the_same_from_any_folder_and_line_ending(write, wxokit, root, tmp_path, monkeypatch):
+    write(EVERY_IMPORT)
+    wxokit("build")
+    other = tmp_path / "elsewhere"
+    shutil.copytree(root, other, ignore=shutil.ignore_patterns("dist", ".wxokit"))
+    (other / "pkg/tools/many.py").write_bytes((root / "pkg/tools/many.py").read_bytes().replace(b"\n", b"\r\n"))
+    monkeypatch.chdir(other)
+    wxokit("build")
+    built = (other / "dist/many/many.py").read_bytes()
+    assert built == (root / "dist/many/many.py").read_bytes()
+    assert os.fsencode(tmp_path) not in built
+
+
+@pytest.mark.parametrize("decorator", ["tool", "observable_tool"])
+def test_key_value_entries_reach_the_environment_before_the_module_loads(report, load, connect, decorator):
+    source = tool(body="return URL", head="import os\nURL = os.environ.get('BASE_URL')", decorator=decorator)
+    (built,) = report({"t.py": source}).built
+    connect("ad_demo", BASE_URL="first")
+    assert load(built).answer().content == "first"
+    connect("other", BASE_URL="second")
+    with pytest.raises(Exception, match="'ad_demo' and 'other' give BASE_URL different values"):
+        load(built)
+
+
+def test_a_tool_from_another_tool_file_is_published_once(report, load):
+    done = report(
+        {
+            "a.py": tool(
+                "first", "return second().content + third().content", "from b import second\nfrom _c import third"
+            ),
+            "b.py": tool("second"),
+            "_c.py": tool("third"),
+        }
+    )
+    assert [[each.name for each in built.tools] for built in done.built] == [["first", "third"], ["second"]]
+    assert load(done.built[0]).first().content == 2
+
+
+def test_discovery_passes_over_what_is_no_tool(report):
+    ignored = ["_template.py", "test_it.py", "tests/a.py", ".hidden/a.py", "env/lib/a.py", "other/a.py"]
+    files = dict.fromkeys(ignored, tool()) | {"env/pyvenv.cfg": "", "other/wxokit.toml": "", "broken.py": "tool ("}
+    files |= {"chain.py": "from langchain.tools import tool\n@tool\ndef f(): ...", "real.py": tool()}
+    done = report(files)
+    assert ([built.bundle.stem for built in done.built], done.errors) == (["real"], [])
+
+
+def test_proofs_are_cached_by_content(report):
+    files = {"t.py": tool(head="import helper"), "helper.py": "A = 1"}
+    assert [report(changes).built[0].cached for changes in (files, files, {"helper.py": "A = 2"})] == [
+        False,
+        True,
+        False,
+    ]
+    assert "ZeroDivisionError" in report({"helper.py": "1 / 0"}).errors[0]
+
+
+WRAPPED = """
+from wxokit import observable_tool
+def logged(fn):
+    def wrapper():
+        "Wrap."
+        return fn()
+    return wrapper
+@{}
+@{}
+def answer():
+    "Answer."
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"t.py": tool(body="import pytest")},
+            f"t.py:6: pytest is installed here, but not on the platform. Add pytest=={version('pytest')}",
+        ),
+        (
+            {"t.py": tool(head="__import__('fast' + 'api')")},
+            "does not load. fastapi is installed here, but not on the platform",
+        ),
+        ({"t.py": tool(head="__import__('wxokit.cli'.upper().lower())")}, "does not load. ModuleNotFoundError"),
+        (
+            {"t.py": tool(head="import nowhere")},
+            "t.py:1: nowhere is not in the project, the requirements or Python 3.12",
+        ),
+        ({"t.py": tool(head="import distutils")}, "t.py:1: distutils is"),
+        (
+            {"t.py": tool(head="import absent"), "requirements.txt": "absent==1.0"},
+            "Run `pip install -r requirements.txt`",
+        ),
+        ({"t.py": tool(head="from .gone import a")}, "t.py:1: there is no module .gone"),
+        ({"t.py": tool(head="from ... import a")}, "t.py:1: this relative import leaves the project"),
+        ({"t.py": tool(head="import wxokit.cli")}, "t.py:1: a built tool carries only"),
+        ({"t.py": tool(body="importlib.import_module('h')"), "h.py": ""}, "t.py:6: import_module cannot reach"),
+        ({"t.py": tool(head="def f[T = int](): ...")}, "The platform runs Python 3.12"),
+        ({"t.py": tool(head="import h"), "h.py": "\n\nx = ("}, "h.py:3: '(' was never closed"),
+        ({"t.py": tool(head="# ñ").encode("cp1252")}, "t.py:1: is not UTF-8 text"),
+        ({"t.py": tool().encode("utf-16")}, "t.py:1: is not UTF-8 text"),
+        (
+            {"t.py": tool(head="import os; os.environ['BASE_URL']")},
+            "Read settings inside the tool's function.\n  t.py:1",
+        ),
+        ({"t.py": tool(head="import os; os._exit(3)")}, "ended with exit code 3"),
+        ({"t.py": tool(head="raise SystemExit(0)")}, "called sys.exit(0)"),
+        ({"t.py": tool().replace("answer()", "answer(args: int)")}, "rename the parameter args"),
+        ({"email.py": tool()}, "would load the other `email` module"),
+        ({"my-tool.py": tool()}, "the platform refuses this name"),
+        ({"t.py": tool(decorator="tool").replace("@tool", "@tool(name='a b')")}, "refuses the name 'a b'"),
+        (
+            {"t.py": WRAPPED.format("logged", "observable_tool")},
+            "t.py:9: `answer` is not a tool once the file has loaded",
+        ),
+        ({"t.py": WRAPPED.format("observable_tool", "logged")}, "the platform would call `wrapper`"),
+        ({"a/t.py": tool("one"), "b/t.py": tool("two")}, "b/t.py: the file name t.py is also used in a/t.py"),
+        ({"a.py": tool(), "b.py": tool()}, "b.py: the tool name answer is also used in a.py"),
+    ],
+)
+def test_what_would_fail_on_the_platform_fails_the_build(error, files, message):
+    assert message in error(files)
+
+
+def test_one_files_requirements_do_not_serve_the_next(report):
+    dynamic = "__import__('py' + 'test')"
+    done = report(
+        {"a/one.py": tool("one", head=dynamic), "a/requirements.txt": "pytest", "b/two.py": tool(head=dynamic)}
+    )
+    assert [built.bundle.stem for built in done.built] == ["one"]
+    assert "b/two.py: does not load. pytest is installed here" in done.errors[0]
+
+
+def test_requirements_are_pinned(report):
+    listed = "\ufeff# all\r\nPyTest >= 1  # runner\r\n-r more.txt\r\nwxokit\r\nibm_watsonx_orchestrate>=1\r\n"
+    more = "requests[socks]\nabsent==1.0 \\\n  --hash=sha256:00\npywin32; sys_platform == 'win32'\niniconfig==0.1\n"
+    (built,) = report(
+        {"t/t.py": tool(head="import pluggy"), "requirements.txt": listed.encode(), "more.txt": more}
+    ).built
+    assert built.bundle.files["requirements.txt"].decode().split() == [
+        *["absent==1.0", "iniconfig==0.1", f"pytest=={version('pytest')}", f"requests[socks]=={version('requests')}"]
+    ]
+    assert built.warnings == [
+        f"more.txt:5: iniconfig is pinned to 0.1, but was tried here with {version('iniconfig')}."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        ("absent>=1", "requirements.txt:1: absent>=1 has no exact version, and it is not installed"),
+        ("pytest<1", "has no exact version"),
+        ("pytest==1\npytest==2", "no version satisfies"),
+        ("requests==2.20.0", "cannot be installed beside the ADK"),
+        ("\npip install requests", "requirements.txt:2: this is not a requirement"),
+        ("-e .", "-e cannot go to the platform"),
+        ("--extra-index-url https://me:hunter2@example.com/simple", "--extra-index-url cannot go"),
+        ("a @ https://me:hunter2@example.com/a.whl", "comes from a URL"),
+        ("-r requirements.txt", "includes itself"),
+        ("-r gone.txt", "gone.txt: cannot be read"),
+        ("requests".encode("utf-16"), "is not UTF-8 text"),
+    ],
+)
+def test_requirements_that_cannot_be_pinned(error, listed, message):
+    said = error({"t.py": tool(), "requirements.txt": listed})
+    assert message in said
+    assert "hunter2" not in said
+
+
+def with_data(*patterns, body="return 1"):
+    return {
+        "wxokit.toml": f'[tools."tools/t.py"]\ndata = {json.dumps(patterns)}',
+        "tools/t.py": tool(body=body, head="from pathlib import Path\nHERE = Path(__file__).parent"),
+        "tools/rates.csv": "1",
+        "assets/a/b.txt": "2",
+        **dict.fromkeys([".env", "assets/.env", "assets/prod.env", "assets/.git/config", ".git/config"], "SECRET"),
+        "wxokit.secrets.toml": "# SECRET",
+    }
+
+
+def test_data_travels_in_a_clean_package_root(write, wxokit, alone, root):
+    write(
+        with_data(
+            "rates.csv",
+            "assets",
+            body="return (HERE / 'rates.csv').read_text() + (HERE / '../assets/a/b.txt').read_text()",
+        )
+    )
+    assert wxokit("build").stdout.endswith(" -r dist/t/requirements.txt -p dist/t\n")
+    files = sorted(path.relative_to(root / "dist/t").as_posix() for path in root.glob("dist/t/**/*") if path.is_file())
+    assert files == [
+        "__init__.py",
+        "assets/a/b.txt",
+        "requirements.txt",
+        "t.py",
+        "tools/rates.csv",
+        "tools/wxokit-keep",
+    ]
+    assert alone(root / "dist/t", "import t; print(t.answer().content)").stdout == "12\n"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_no_pattern_or_link_brings_secrets_or_earlier_output(write, wxokit, root):
+    write(with_data("**", "."))
+    (root / "assets/link.txt").symlink_to(root / ".env")
+    builds = []
+    for _ in range(2):
+        wxokit("build")
+        builds.append(
+            {path: path.read_bytes() for path in root.glob("dist/**/*") if path.is_file() and path.name != "t.py"}
+        )
+    assert builds[0] == builds[1]
+    assert root / "dist/t/assets/a/b.txt" in builds[0]
+    assert not any(b"SECRET" in content for content in builds[0].values())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [(".env", "never travel"), (".git", "never travel"), ("*.xlsx", "matches no file"), ("../outside.txt", "outside")],
+)
+def test_data_that_cannot_travel(error, root, pattern, message):
+    (root.parent / "outside.txt").touch()
+    assert message in error(with_data(pattern))
+
+
+def test_a_build_replaces_only_its_own_output(write, wxokit, root):
+    write({"t.py": tool(), "out/t/notes.txt": "mine"})
+    assert "holds files that wxokit did not build" in wxokit("build", "--out", "out", code=1).stderr
+    assert os.listdir("out/t") == ["notes.txt"]
+    wxokit("build")
+    write({"dist/t/.env": "stale"})
+    wxokit("build")
+    assert sorted(os.listdir("dist/t")) == ["requirements.txt", "t.py"]
+
+
+def test_one_broken_file_does_not_stop_the_others(write, wxokit):
+    write({"bad.py": tool("bad", head="import nowhere"), "good.py": tool()})
+    result = wxokit("build", code=1)
+    assert result.stdout == "orchestrate tools import -k python -f dist/good/good.py -r dist/good/requirements.txt\n"
+    assert "Error: bad.py:1: nowhere" in result.stderr

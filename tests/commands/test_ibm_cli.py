@@ -1,0 +1,149 @@
+"""IBM's real CLI, against the mock tenant on loopback."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from wxokit.project.config import find_project
+from wxokit.sandbox.mocks import Mocks
+
+pytestmark = pytest.mark.shared
+TOOL = "wxo/tools/python/ad_tools.py"
+
+
+class Tenant:
+    def __init__(self, state):
+        self.state = state
+
+    def run(self, command, code=0):
+        program, *words = shlex.split(command)
+        environment = os.environ | {"REQUESTS_CA_BUNDLE": str(self.state / "cert.pem")}
+        done = subprocess.run(
+            [Path(sys.executable).with_name(program), *words],
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout
+
+    def created(self, kind):
+        requests = map(json.loads, (self.state / "requests.jsonl").read_text().splitlines())
+        return [each["body"] for each in requests if each["method"] == "POST" and each["path"].endswith(f"/{kind}")]
+
+    def unpack(self):
+        (upload,) = self.state.glob("*.zip")
+        with zipfile.ZipFile(upload) as archive:
+            archive.extractall(self.state / "upload")
+            return self.state / "upload", sorted(archive.namelist())
+
+
+@pytest.fixture
+def tenant(shared, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    tenant, url = Tenant(tmp_path / "tenant"), f"https://127.0.0.1:{port}"
+    server = [sys.executable, shared / "tools/mock_tenant.py", "--port", str(port), "--state", tenant.state]
+    with subprocess.Popen(server) as process:
+        try:
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            tenant.run(f"orchestrate env add -n mock -u {url}/instances/t1 --iam-url {url} --type mcsp_v1")
+            tenant.run("orchestrate env activate mock --api-key fake --skip-version-check")
+            yield tenant
+        finally:
+            process.kill()
+
+
+def snippet(shared, start, end):
+    guide = (shared / "guide.es.txt").read_text(encoding="utf-8")
+    first = guide.index(start)
+    return guide[first : guide.index(end, first)]
+
+
+def test_the_guides_template_is_imported_and_its_upload_runs_alone(tenant, scaffold, wxokit, shared, alone):
+    (scaffold / TOOL).write_text(snippet(shared, "# === inline compat shim", "\nImport\n"), encoding="utf-8")
+    command = wxokit("build").stdout
+    printed = snippet(shared, "orchestrate tools import -k python", "\nGotchas").replace("\\\n", "")
+    assert command.split() == printed.replace("wxo/tools/python", "dist/ad_tools").split()
+    tenant.run("orchestrate connections import -f wxo/connections/ad_demo.yaml")
+    tenant.run(command)
+
+    (spec,) = tenant.created("tools")
+    assert spec["binding"]["python"]["function"] == "ad_tools:reset_password"
+    folder, names = tenant.unpack()
+    assert names == ["ad_tools.py", "bundle-format", "requirements.txt"]
+    project = find_project(scaffold)
+    with Mocks(scaffold, project.mocks, print) as mocks:
+        done = alone(
+            folder,
+            "import ad_tools; print(ad_tools.reset_password(username='jperez', notify='false').to_json())",
+            WXO_SECURITY_SCHEMA_ad_demo="key_value_creds",
+            WXO_CONNECTION_ad_demo_BASE_URL=mocks.url(project.mocks[0]),
+        )
+    # The mock refuses anything but a JSON boolean, and echoes it.
+    result = json.loads(done.stdout)["content"]
+    assert result["notified"] is False
+    assert [json.loads(line)["status"] for line in done.stderr.splitlines()] == ["started", "completed"]
+    assert result["temp_password"] not in done.stderr
+    assert json.loads(wxokit("call", "reset_password", "username=jperez", "notify=false").stdout)["notified"] is False
+
+
+def test_the_scaffolds_readme_imports_the_whole_project(tenant, scaffold, wxokit):
+    commands = (scaffold / "README.md").read_text().split("```sh\n")[-1].removesuffix("```\n").splitlines()
+    for command in commands:
+        tenant.run(command)
+    (spec,) = tenant.created("tools")
+    assert list(spec["binding"]["python"].pop("connections")) == ["ad_demo"]
+    assert spec["binding"]["python"].pop("requirements") == []
+    assert spec == json.loads(wxokit("show", "reset_password", "--format", "json").stdout)
+    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [1]
+    assert "requires an app-id 'ad_demo'" in tenant.run(commands[3].removesuffix(" --app-id ad_demo"), code=1)
+
+
+def test_a_package_root_with_data_is_imported(tenant, write, wxokit, alone):
+    source = '''\
+        from pathlib import Path
+        from wxokit import observable_tool
+
+        RATE = (Path(__file__).parent / "data/rate.txt").read_text()
+
+        @observable_tool
+        def rate() -> str:
+            """Give the rate."""
+            return RATE
+        '''
+    write(
+        {"rates.py": source, "data/rate.txt": "21", ".env": "A=1", "wxokit.toml": '[tools."rates.py"]\ndata = "data"'}
+    )
+    tenant.run(wxokit("build").stdout)
+    assert tenant.created("tools")[0]["binding"]["python"]["function"] == "rates:rate"
+    folder, names = tenant.unpack()
+    assert names == ["__init__.py", "bundle-format", "data/rate.txt", "rates.py", "requirements.txt", "tool-spec.json"]
+    assert alone(folder, "import rates; print(rates.rate().content)").stdout == "21\n"
+
+
+def test_the_guides_input_model_runs_as_printed(scaffold, shared):
+    code = snippet(shared, "from pydantic import BaseModel, field_validator\nfrom wxo", "\nObservabilidad")
+    code += "\nfrom app.audit import write_audit"
+    code += "\ncase = RunCaseInput(case_id='C-7', target_companyid='21', profile_ids='[\"a\", 7]')"
+    code += "\nwrite_audit(case.case_id, 'case.read', case)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert json.loads(done.stderr)["data"] == {"case_id": "C-7", "target_companyid": 21, "profile_ids": ["a", "7"]}
+
+
+def test_the_copied_cases_are_current(shared):
+    copied = Path(__file__).parents[1] / "data/coercion.jsonl"
+    assert copied.read_bytes() == (shared / "cases/coercion.jsonl").read_bytes()
