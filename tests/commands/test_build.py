@@ -81,7 +81,8 @@ except ImportError:
 if __name__ == "__main__":
     import only_for_scripts
 HERE = 'h'""",
-        body="from pkg.late import L; return sibling.back() + lib.deep.leaf.X + leaf.X + near.N + Model(n='1').n + A + L + S",
+        body="from pkg.late import L; "
+        "return sibling.back() + lib.deep.leaf.X + leaf.X + near.N + Model(n='1').n + A + L + S",
     ),
     "pkg/tools/sibling.py": "def back():\n    import many\n    return many.HERE",
     "pkg/tools/near.py": "N = '''n\\\n'''[:1] + \"'''\"[:0]",

@@ -30,7 +30,8 @@ def double(n: int, label: str = "", run: AgentRun = None):
 @tool(expected_credentials=[{"app_id": "my-db", "type": "basic_auth"}])
 def whoami():
     """Show what the platform supplies."""
-    return [connections.basic_auth("my-db").model_dump(exclude_none=True), sorted(k for k in os.environ if "SCHEMA" in k)]
+    supplied = sorted(name for name in os.environ if name.startswith("WXO_SECURITY"))
+    return [connections.basic_auth("my-db").model_dump(exclude_none=True), supplied]
 
 @observable_tool
 def misbehave(how: str, case_id: str = ""):

@@ -108,6 +108,8 @@ def test_files_as_windows_saves_them(scaffold, wxokit):
         ("wxokit.toml", '[mocks.ad]\napp = "mocks/ad.py"', 'mocks.ad.app must be "module:attribute"'),
         ("wxokit.toml", '[mocks.ad]\napp = "a:b"', "mocks.ad.connection is missing"),
         ("wxokit.toml", "[mocks.ad]\napp = “a:b”", "is not valid TOML: Invalid value (at line 2, column 7)"),
+        ("wxokit.toml", '[mocks.ad]\napp =\u00a0"a:b"', "Line 2 holds a no-break space"),
+        ("wxo/connections/ad_demo.yaml", "```yaml\napp_id: ad_demo\nenvironments:\n```", "Line 1 is a Markdown fence"),
         ("wxokit.secrets.toml", '[ad_demo]\nTOKEN = "hunter2"', "must be inside a table such as [ad_demo.local]"),
         ("wxokit.secrets.toml", '[ad_demo.dev]\nTOKEN = "hunter2"', "ad_demo.dev is not a known key"),
         ("wxokit.secrets.toml", "[ad_demo.local]\nTOKEN = hunter2", "is not valid TOML"),

@@ -31,7 +31,7 @@ def test_a_connection_does_not_see_the_entries_of_one_with_a_longer_name(connect
 
 
 def test_a_missing_connection_is_named():
-    with pytest.raises(ToolError, match="connection 'ad-demo' has no credentials.*--app-id ad-demo"):
+    with pytest.raises(ToolError, match=r"connection 'ad-demo' has no credentials.*--app-id ad-demo"):
         read.fn("REGION")
 
 

@@ -79,6 +79,21 @@ def google(a: str, b: int = 3, c: list[Item] | None = None, d: Literal["x", "y"]
     """
 
 
+def listed(a: str, b: int):
+    """Do a thing.
+
+    Args:
+        a: One of these:
+            - x: the first
+            - y: the second
+
+        b: A number,
+            on two lines.
+    Returns:
+        Nothing.
+    """
+
+
 def sphinx(a: date, b: Annotated[int, Field(ge=1, description="Count")] = 1, c: float = Field(2.0, le=9)) -> list[str]:
     """Do a thing.
 
@@ -108,7 +123,7 @@ LABELS = {"name": "other", "description": "Other.", "display_name": "Other", "re
 
 @pytest.mark.parametrize(
     ("fn", "options"),
-    [(google, {}), (sphinx, {}), (one_line, {}), (files, {}), (google, LABELS), (dynamic, DYNAMIC)],
+    [(google, {}), (listed, {}), (sphinx, {}), (one_line, {}), (files, {}), (google, LABELS), (dynamic, DYNAMIC)],
 )
 def test_the_spec_is_ibms(fn, options):
     options = options | {"permission": "admin"}
@@ -326,6 +341,6 @@ def test_the_adks_exit_on_missing_credentials_becomes_an_error(events):
         os.environ.pop("PYTEST_CURRENT_TEST")
         connections.key_value("ad_demo")
 
-    with pytest.raises(ToolError, match="No credentials found for connections 'ad_demo'.*--app-id ad_demo"):
+    with pytest.raises(ToolError, match=r"No credentials found for connections 'ad_demo'.*--app-id ad_demo"):
         connect()
     assert events()[-1]["status"] == "failed"

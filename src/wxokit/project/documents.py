@@ -15,6 +15,11 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 5_000_000
 _MAX_DEPTH = 100
 _MAX_VALUES = 1_000_000
+_PASTED = {
+    r"(?m)^```": "is a Markdown fence: remove it",
+    "\u00a0": "holds a no-break space: type a plain one",
+    r"\r(?!\n)": "ends with a lone carriage return: save the file with LF or CRLF line ends",
+}
 _TYPE_NAMES = {str: "text", list: "a list", dict: "a table of keys and values", bool: "true or false"}
 
 
@@ -47,12 +52,22 @@ def read_text(path: Path) -> str:
         raise not_utf8(path, data, error.start) from None
 
 
+def _likely_cause(text: str) -> str:
+    """What copying from a page or a chat leaves in a file, which a parser's own message does not name."""
+    for pattern, advice in _PASTED.items():
+        if found := re.search(pattern, text):
+            line = text.count("\n", 0, found.start()) + 1
+            return f" Line {line} {advice}."
+    return ""
+
+
 def read_toml(path: Path) -> "Table":
+    text = read_text(path)
     try:
-        return Table(tomllib.loads(read_text(path)), path)
+        return Table(tomllib.loads(text), path)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = "Put text in straight quotes, and write paths with forward slashes"
-        raise ProjectError(f"{shown(path)}: is not valid TOML: {error}. {advice}.") from None
+        advice = _likely_cause(text) or " Put text in straight quotes, and write paths with forward slashes."
+        raise ProjectError(f"{shown(path)}: is not valid TOML: {error}.{advice}") from None
 
 
 class Located(dict[Any, Any]):
@@ -99,7 +114,7 @@ def read_yaml(path: Path) -> Any:
         documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        advice = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else ""
+        advice = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else _likely_cause(text)
         raise ProjectError(f"{shown(path)}{line}: is not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ProjectError(f"{shown(path)}: is not valid YAML: {str(error).splitlines()[0]}.") from None

@@ -1,4 +1,4 @@
-"""Rewrites a docstring into the narrow Google form that both of the ADK's parsers read whole (2.19.1)."""
+"""Rewrites a docstring into the narrow Google form that the ADK's two parsers read whole (2.19.1)."""
 
 import inspect
 import re
@@ -45,7 +45,8 @@ def mend_docstring(docstring: str | None, parameters: Collection[str]) -> str | 
     if not sections:
         return docstring
     if "Args" in sections:
-        sections["Args"] = _joined(sections["Args"])
+        arguments = _joined(sections.pop("Args"))
+        sections[_arguments_heading(docstring, arguments, parameters)] = arguments
     blocks = ["\n".join(lines).strip() for lines in (description, notes)]
     blocks += [f"{heading}:\n" + "\n".join(lines).strip("\n") for heading, lines in sections.items() if any(lines)]
     # The first line stands apart so that the sections' indentation is not taken for a margin.
@@ -57,14 +58,30 @@ def _named(line: str) -> str | None:
     return match[1] if match else None
 
 
+def _margin(lines: list[str]) -> int:
+    return min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
+
+
 def _joined(lines: list[str]) -> list[str]:
-    """Join each continuation line that holds a colon, which the ADK would take for another argument."""
-    margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
+    """Join each description that wraps without an indent, which makes the whole section unreadable."""
+    margin = _margin(lines)
     joined: list[str] = []
     for line in lines:
-        deeper = len(line) - len(line.lstrip()) > margin
-        if joined and line.strip() and ((deeper and ":" in line) or (not deeper and _named(line) is None)):
+        if joined and line[margin : margin + 1].strip() and _named(line) is None:
             joined[-1] += " " + line.strip()
-        elif line.strip():
+        else:
             joined.append(line)
     return joined
+
+
+def _arguments_heading(docstring: str, lines: list[str], parameters: Collection[str]) -> str:
+    """`Args` where the ADK's first parser reads the section, or is right to warn of a name that is no parameter.
+
+    That parser takes any line with a colon for an argument, and then warns of type hints and gives way to the second.
+    Under `Arguments`, which only the second knows, the result is the same and there is no warning.
+    """
+    block = next((block for block in inspect.cleandoc(docstring).split("\n\n") if block.startswith("Args:")), None)
+    is_read = block and all(_named(line) in parameters for line in block.splitlines()[1:] if ":" in line)
+    margin = _margin(lines)
+    is_wrong = any(_named(line) not in parameters for line in lines if line[margin : margin + 1].strip())
+    return "Args" if is_read or is_wrong else "Arguments"
