@@ -263,7 +263,9 @@ def answer():
             "t.py:9: `answer` is not a tool once the file has loaded",
         ),
         ({"t.py": WRAPPED.format("observable_tool", "logged")}, "the platform would call `wrapper`"),
-        ({"a/t.py": tool("one"), "b/t.py": tool("two")}, "b/t.py: the file name t.py is also used in a/t.py"),
+        ({"t.py": tool(body="import h"), "h.py": "def f():\n  await x"}, "h.py:2: 'await' outside async function"),
+        ({"t.py": tool(body="import_module(f'h.{1}')"), "h/es.py": ""}, "t.py:6: import_module cannot reach"),
+        ({"uvicorn.py": tool()}, "would load the other `uvicorn` module"),
         ({"a.py": tool(), "b.py": tool()}, "b.py: the tool name answer is also used in a.py"),
     ],
 )
@@ -302,6 +304,8 @@ def test_requirements_are_pinned(report):
         ("pytest==1\npytest==2", "no version satisfies"),
         ("requests==2.20.0", "cannot be installed beside the ADK"),
         ("\npip install requests", "requirements.txt:2: this is not a requirement"),
+        ('a==1; python_version ~= "x"', "this is not a requirement"),
+        ("-i https://example.com/simple?token=hunter2", "-i cannot go"),
         ("-e .", "-e cannot go to the platform"),
         ("--extra-index-url https://me:hunter2@example.com/simple", "--extra-index-url cannot go"),
         ("a @ https://me:hunter2@example.com/a.whl", "comes from a URL"),
@@ -322,7 +326,18 @@ def with_data(*patterns, body="return 1"):
         "tools/t.py": tool(body=body, head="from pathlib import Path\nHERE = Path(__file__).parent"),
         "tools/rates.csv": "1",
         "assets/a/b.txt": "2",
-        **dict.fromkeys([".env", "assets/.env", "assets/prod.env", "assets/.git/config", ".git/config"], "SECRET"),
+        **dict.fromkeys(
+            [
+                ".env",
+                "assets/.env",
+                "assets/prod.env.bak",
+                "secrets.toml",
+                "venv/pyvenv.cfg",
+                "assets/.git/config",
+                ".git/config",
+            ],
+            "SECRET",
+        ),
         "wxokit.secrets.toml": "# SECRET",
     }
 
@@ -387,3 +402,53 @@ def test_one_broken_file_does_not_stop_the_others(write, wxokit):
     result = wxokit("build", code=1)
     assert result.stdout == "orchestrate tools import -k python -f dist/good/good.py -r dist/good/requirements.txt\n"
     assert "Error: bad.py:1: nowhere" in result.stderr
+
+
+def test_two_files_of_one_name_do_not_replace_each_others_output(write, wxokit):
+    write({"a/t.py": tool("one"), "b/t.py": tool("two")})
+    wxokit("check")
+    wxokit("build", "a")
+    assert "dist/t/t.py is built from a/t.py, which has the same file name" in wxokit("build", "b", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"p/__init__.py": "V = 1", "p/h.py": "", "p/t.py": tool(head="import p.h", body="return p.V")},
+        {
+            "p/__init__.py": "__all__ = ['a']",
+            "p/a.py": "V = 1",
+            "t.py": tool(head="from p import *", body="return a.V"),
+        },
+        {"lib/h.py": "V = 1", "t.py": tool(head="import sys; sys.path.append('lib'); import h", body="return h.V")},
+        {"h.py": "def bump():\n import t\n t.N += 1", "t.py": tool(head="import h; N = 0", body="h.bump(); return N")},
+        {
+            "wxokit.toml": '[tools."t.py"]\ndata = "p/d.txt"',
+            "p/__init__.py": "",
+            "p/d.txt": "1",
+            "t.py": tool(
+                head="import importlib.resources as r, p", body="return int((r.files(p) / 'd.txt').read_text())"
+            ),
+        },
+        {
+            "shared.py": "from wxokit import observable_tool\ndef ours(fn):\n  return observable_tool(domain='a')(fn)",
+            "t.py": 'from shared import ours\n@ours\ndef answer():\n  "Answer."\n  return 1',
+        },
+        {"requirements.txt": "-e .", "tools/t.py": tool()},
+    ],
+    ids=["package-init", "star", "sys-path", "circular", "resources", "own-decorator", "backend-requirements"],
+)
+def test_a_built_file_behaves_as_its_source(report, load, files):
+    done = report(files)
+    assert done.errors == []
+    assert load(done.built[0]).answer().content == 1
+
+
+def test_a_proof_depends_on_the_variables_that_the_file_reads(report):
+    files = {"t.py": tool(head="import os; os.environ['REGION']")}
+    os.environ["REGION"] = "eu"
+    report(files)
+    os.environ["UNREAD"] = "1"
+    assert report(files).built[0].cached
+    del os.environ["REGION"]
+    assert "KeyError" in report(files).errors[0]

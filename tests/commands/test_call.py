@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -104,13 +105,15 @@ def test_connections_come_from_local_secrets_and_the_environment(tools, wxokit, 
     ]
 
 
-def test_a_crash_or_the_time_limit_still_ends_the_trace(tools, root, event_schema):
+@pytest.mark.parametrize("forks", {False, sys.platform == "linux"})
+def test_a_crash_or_the_time_limit_still_ends_the_trace(tools, root, event_schema, forks):
     project = find_project(root)
     with Worker() as worker, Sandbox(project, worker) as sandbox:
+        worker.forks = forks
         found = find_tool(project, "misbehave", worker)
         crashed = sandbox.call(*found, {"how": "crash"})
         assert sandbox.call(*found, {"how": "fine"}).response == {"content": "fine"}
-        worker.time_limit = 1
+        worker.time_limit = 1 if forks else 5
         hung = sandbox.call(*found, {"how": "hang"})
     for outcome, kind in ((crashed, "Crash"), (hung, "TimeoutError")):
         assert [event["status"] for event in outcome.events] == ["started", "failed"]
@@ -193,3 +196,32 @@ def test_a_mock_command_does_not_outlive_the_call(tools, write, ending):
     while is_listening(port) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not is_listening(port)
+
+
+LEAKY = """
+import decimal, os, subprocess, sys
+from dotenv import load_dotenv
+from wxokit import observable_tool, service
+
+@observable_tool(connections=["a", "b"])
+def leak():
+    "Leave something behind."
+    before, decimal.getcontext().prec = decimal.getcontext().prec, 3
+    load_dotenv(os.environ["HOME"] + "/.env")
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(30)"])
+    return [before, os.environ.get("KEPT"), b"\\xff", service("a").get("/openapi.json")["info"]["title"], child.pid]
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_call_leaves_nothing_to_the_next(scaffold, write, root):
+    mocks = "".join(f'[mocks.{name}]\napp = "mocks.ad:app"\nconnection = "{name}"\n' for name in "ab")
+    write({"leaky.py": LEAKY, "wxokit.toml": mocks})
+    Path(os.environ["HOME"], ".env").write_text("KEPT=1")
+    project = find_project(root)
+    with Worker() as worker, Sandbox(project, worker) as sandbox:
+        found = find_tool(project, "leak", worker)
+        first, second = (sandbox.call(*found, {}).response["content"] for _ in range(2))
+    assert first[:4] == second[:4] == [28, None, "_w==", "Directory mock"]
+    state = Path(f"/proc/{first[4]}/stat")
+    assert not state.exists() or state.read_text().split()[2] == "Z"

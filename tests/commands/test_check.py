@@ -76,8 +76,8 @@ SCENARIOS = {
     "calls:\n\t- tool: x": "Indent with spaces, not tabs",
     "a: 1\n---\nb: 2": "9.yaml: holds 2 YAML documents",
     "calls: [a]": "10.yaml: calls[0] must be a table",
-    BOMB: "with aliases expanded",
-    "[" * 100_000: "more than 100 levels",
+    BOMB: "aliases expand to more than",
+    "[" * 100_000: "nested more than 100 levels",
     "description: ñ".encode("cp1252"): "13.yaml:1: is not UTF-8 text",
     # YAML 1.1 would make false of `no`, and 7 of 007.
     CALL.replace("jperez", "no")
@@ -86,7 +86,7 @@ SCENARIOS = {
 
 
 def test_mistakes_in_scenarios_say_where_they_are(scaffold, wxokit, write):
-    write({f"evals/{n}.yaml": text if isinstance(text, bytes) else text.encode() for n, text in enumerate(SCENARIOS)})
+    write({f"evals/tests/{n}.yaml": text if isinstance(text, bytes) else text.encode() for n, text in enumerate(SCENARIOS)})
     output = wxokit("check", code=1).stdout
     assert [message for message in SCENARIOS.values() if message not in output] == []
     assert output.endswith(f"3 passed, {len(SCENARIOS)} failed\n")

@@ -2,15 +2,29 @@ import copy
 import dataclasses
 import enum
 import json
-from datetime import date
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 import pytest
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    Json,
+    PositiveInt,
+    ValidationError,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 from typing_extensions import TypedDict
 
-from wxokit import Refusal, coerce_int, coerce_list, observable_tool, repair
+from wxokit import Refusal, ToolError, coerce_int, coerce_list, observable_tool, repair
 
 pytestmark = pytest.mark.usefixtures("events")
 
@@ -340,3 +354,129 @@ def test_recursive_unions_do_not_take_exponential_time():
         value = {"next": value}
     schema = {"anyOf": [branch, branch | {"title": "Other"}, {"type": "integer"}]}
     assert repair(schema, value)[1] == [{"path": ".".join(["next"] * 60), "rule": "quoted-scalar", "from": "1"}]
+
+
+class ById(BaseModel):
+    id: int
+
+
+class Part(ById):
+    amount: PositiveInt
+
+
+class Refund(BaseModel):
+    what: ById | Part
+
+
+@pytest.mark.parametrize(
+    ("annotation", "sent", "value"),
+    [
+        (datetime | date, "2026-08-17", date(2026, 8, 17)),
+        (date | datetime, "2026-08-17T00:00:00Z", datetime(2026, 8, 17, tzinfo=UTC)),
+        (float | Decimal, "98765432109876543.21", Decimal("98765432109876543.21")),
+        (date | Decimal | None, "86400", Decimal(86400)),
+        (bool | Decimal, 1, Decimal(1)),
+        (Refund, {"what": {"id": 7, "amount": "5"}}, Refund(what=Part(id=7, amount=5))),
+    ],
+)
+def test_validation_keeps_to_the_branch_that_the_value_is_valid_for(annotation, sent, value):
+    received = given(annotation, sent)
+    assert (received, type(received)) == (value, type(value))
+
+
+def test_a_value_that_fails_its_own_branch_does_not_pass_as_another():
+    assert (
+        refusal(Refund, {"what": {"id": 7, "amount": -5}})
+        == "x.what.amount cannot be -5. Input should be greater than 0."
+    )
+
+
+def test_a_refusal_speaks_of_the_branch_whose_tag_the_value_bears():
+    assert "x.good is missing" in refusal(Cat | Dog, {"kind": "dog", "lives": 2})
+
+
+@pytest.mark.parametrize(("sent", "value"), [("15", 15), ("15.000", 15000), ("1.500.000", 1500000)])
+def test_a_validator_that_reads_a_value_gets_the_original(sent, value):
+    assert given(Annotated[int, BeforeValidator(lambda text: int(text.replace(".", "")))], sent) == value
+
+
+def test_a_wrap_validator_steps_in_where_the_coercer_would_refuse():
+    def or_all(value, handler):
+        try:
+            return handler(value)
+        except ValidationError:
+            return -1
+
+    assert [given(Annotated[int, WrapValidator(or_all)], sent) for sent in ("all", "15.000", "7")] == [-1, -1, 7]
+
+
+def test_a_tool_error_from_a_validator_is_a_refusal(events):
+    def closed(value):
+        raise ToolError("Closed today.")
+
+    with pytest.raises(ToolError, match="Closed today"):
+        given(Annotated[int, AfterValidator(closed)], 1)
+    assert events()[-1]["status"] == "refused"
+
+
+class Aliased(BaseModel):
+    model_config = ConfigDict(populate_by_name=True, extra="ignore")
+    qty: int = Field(validation_alias=AliasChoices("Qty", "quantity"))
+
+
+@pytest.mark.parametrize("name", ["Qty", "quantity", "qty"])
+def test_every_name_of_a_field_is_taken_and_repaired(name):
+    assert given(Aliased, {name: "2"}).qty == 2
+    assert "thousands" in refusal(Aliased, {name: "15.000"})
+
+
+def test_a_wrapper_is_seen_where_unknown_fields_are_ignored():
+    class Search(BaseModel):
+        model_config = ConfigDict(extra="ignore")
+        status: str = "all"
+
+    assert given(Search, {"arguments": {"status": "open"}}).status == "open"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "sent"),
+    [
+        (Json[list[int]], '["15.000"]'),
+        (Annotated[Decimal, Field(json_schema_extra={"format": "currency"})], "15.000"),
+        (dict[tuple[int, int], int], {"1,2": 1}),
+        (list[Decimal], "1,234.50,2,100.00"),
+        (time, "9:00-17:00"),
+        # Python's own engine would take years over this.
+        (Annotated[str, Field(pattern=r"^([A-Za-z]+ ?)+$")] | int, "a" * 60 + "1"),
+    ],
+)
+def test_more_that_is_refused(annotation, sent):
+    assert refusal(annotation, sent).startswith("x")
+
+
+class Chain(BaseModel):
+    n: int = 0
+    next: "Chain | None" = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def stamp(cls, data):
+        return {"n": 1, **data}
+
+
+class And(BaseModel):
+    op: Literal["and"]
+    of: "And | Or | int"
+
+
+class Or(BaseModel):
+    op: Literal["or"]
+    of: "And | Or | int"
+
+
+def test_deep_values_with_validators_or_unions_do_not_take_exponential_time():
+    chain, tree = {"n": "many"}, 1
+    for _ in range(50):
+        chain, tree = {"next": chain}, {"op": "or", "of": tree}
+    assert "many" in refusal(Chain, chain)
+    assert given(And | Or, tree).model_dump() == tree

@@ -4,7 +4,8 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, RootModel, Secret, SecretStr
+from typing_extensions import TypeAliasType
 
 from wxokit import ToolError, observable_tool
 from wxokit.runtime.redaction import Redactor
@@ -195,3 +196,51 @@ def test_the_connections_own_secrets_are_hidden_and_its_settings_are_not(events,
     with pytest.raises(ToolError, match="plain words"):
         leak()
     assert events()[-1]["error"]["message"] == f"us-south reader: {R}, {R}, {R}, {R}"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *["**Password:** Zq9hunter", "Contraseña temporal: ZqhunterX", "Your new password is ZqhunterX"],
+        *["Your new password is:\nZq9hunter", "API key: Zq9hunter", "<ns:password a='1'>Zq9hunter</ns:password>"],
+        *["user[password]=Zq9hunter", "Password reset to Zq9hunter", "Your PIN is 4839hunter"],
+        *[{name: "Zq9hunter"} for name in ("access_tokens", "hmac_key", "csrftoken", "userpwd", "codigo_acceso")],
+        {"openai_key": "zq9hunter0123456789abcdef"},
+        {"Name": "password", "Value": "Zq9hunter"},
+        [["X-Api-Key", "Zq9hunter"]],
+    ],
+    ids=str,
+)
+def test_more_places_for_a_secret(value):
+    assert "hunter" not in str(clean(value))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"username": "jperez1", "message": "Password reset link sent to jperez1"},
+        {"password_reset": "done", "fields": ["password", "email"], "issue_key": "HELP-12"},
+        dict.fromkeys(["pass_rate", "auth_method", "token_usage", "clave_producto", "password_last_changed"], "value"),
+        ["/api/v1/HR/2026/Q1/case/INC0012345/doc/42", "INC0012345_Reset_VPN_Access_For_User_2026", "x"],
+        "https://corp.example.com/sites/HR/Shared/Forms2026/Q1/LeavePolicy_v3.pdf",
+        "500Hs00001AbCdEfG-2026-Q1-ARG-000123",
+        "Invalid URL '/users/a/reset-password': No scheme supplied",
+    ],
+    ids=str,
+)
+def test_more_ordinary_values(value):
+    assert clean(value) == value
+
+
+class Phrase(RootModel[SecretStr]):
+    pass
+
+
+@pytest.mark.parametrize("annotation", [Phrase, Secret[str], TypeAliasType("Alias", SecretStr) | None], ids=str)
+def test_every_kind_of_secret_type(annotation, events):
+    @observable_tool(redact=["user.dni"])
+    def take(x: annotation, user: dict):
+        """Take."""
+
+    take(x="hunter", user={"dni": "hunter2"})
+    assert events()[0]["input"] == {"x": R, "user": {"dni": R}}

@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import inspect
 import os
 import socket
@@ -7,12 +8,13 @@ import traceback
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, PlainSerializer, SecretStr
 
 from wxokit import ServiceError, ToolError, observable_tool, service
 
@@ -229,3 +231,34 @@ def test_answers_that_are_not_json():
         reset("a")
     with failing("ad answered with more than 10 MB. Ask for less."):
         reset("a")
+
+
+def test_a_secret_name_in_an_error_does_not_cost_its_message():
+    REPLIES.append(Response('{"errors": {"password": ["too short"]}}', 422, media_type="application/json"))
+    with failing('ad answered 422: {"errors": {"password": ["too short"]}}.'):
+        reset("a")
+
+
+def test_bodies_are_written_as_their_types_say_with_secrets_whole():
+    @dataclasses.dataclass
+    class Login:
+        phrase: SecretStr
+
+    class Day(BaseModel):
+        day: Annotated[date, PlainSerializer(lambda day: f"{day:%d/%m}", when_used="json")]
+
+    service("ad").post("/x", json={date(2026, 1, 2): [Login(SecretStr("open")), Day(day=date(2026, 1, 2))]})
+    assert SEEN[0]["body"] == b'{"2026-01-02": [{"phrase": "open"}, {"day": "02/01"}]}'
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "value"),
+    [
+        ("application/json; charset=iso-8859-1", b'"\xf1"', "ñ"),
+        ("text/csv;", b"\xf1", b"\xf1"),
+        ("application/pdf;charset=UTF-8", b"%PDF", b"%PDF"),
+    ],
+)
+def test_a_success_in_any_encoding_is_returned(kind, content, value):
+    REPLIES.append(Response(content, headers={"Content-Type": kind}))
+    assert reset("a") == value

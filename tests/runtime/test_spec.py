@@ -153,6 +153,9 @@ def test_connections_become_expected_credentials():
     [
         ("Busca.\n\nArgumentos:\n    a: Uno: dos.\n\nDevuelve:\n    Algo.", "Busca."),
         ("Busca.\n\nParâmetros:\n    a (int): Uno: dos.\n\nRetorna: Algo.", "Busca."),
+        ("Busca.\n\nArgs:\na: Uno:\ndos.\n\nReturns:\nAlgo.", "Busca."),
+        ("Busca.\n\nParameters:\n- a: Uno: dos.\n\nReturns:\nAlgo.", "Busca."),
+        ("Busca.\n\nArgs:\n  a: Uno: dos.\nReturns:\n  Algo.\n\nEjemplos:\n  - hoy", "Busca.\n\nEjemplos:\n  - hoy"),
         ("Busca.\nArgs:\n    a: Uno: dos.\nReturns:\n    Algo.", "Busca."),
         ("Busca.\n\nArgs:\n    a:\n        Uno: dos.\n\nReturns:\n    Algo.", "Busca."),
         ("Busca.\n\nArgs:\na: Uno: dos.\n\nReturns:\n    Algo.", "Busca."),
@@ -323,12 +326,12 @@ def test_files(events):
         file: WXOFile
 
     @observable_tool
-    def read(one: Upload, more: list[WXOFile], maybe: WXOFile | None = None):
+    def read(one: Upload, more: list[WXOFile] | WXOFile, maybe: WXOFile | None = None):
         """Read."""
         return [one.file, *more, maybe]
 
     url = "https://files.example.com/a?X-Amz-Signature=abc123"
-    one, more, maybe = read.fn(one={"file": url}, more=f'["{url}"]', maybe="null")
+    one, more, maybe = read.fn(one={"file": url}, more=[url], maybe="null")
     assert (type(one), type(more), one, more, maybe) == (WXOFile, WXOFile, url, url, None)
     assert "abc123" not in events.text()
 

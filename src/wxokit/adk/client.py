@@ -1,14 +1,13 @@
-"""Talks to the worker process, and replaces it when a tool hangs or kills it."""
+"""Talks to the worker process."""
 
 import json
 import os
 import subprocess
 import sys
 import threading
-from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 #: The platform's limit for one call, in seconds.
@@ -30,11 +29,13 @@ class Failure:
 
 
 class Worker:
-    """One process with the ADK loaded, started on first need."""
+    """A process with the ADK loaded, started on first need. Each request runs apart from the others."""
 
     def __init__(self, time_limit: float = TIME_LIMIT) -> None:
         self.time_limit = time_limit
+        self.forks = sys.platform == "linux"
         self._process: subprocess.Popen[bytes] | None = None
+        self._busy = False
 
     def __enter__(self) -> "Worker":
         return self
@@ -46,7 +47,7 @@ class Worker:
         """Begin loading the ADK, without waiting for it."""
         if self._process is None:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "wxokit.adk.worker"],
+                [sys.executable, "-P", "-m", "wxokit.adk.worker", "fork" if self.forks else "once"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**os.environ, "PYDANTIC_DISABLE_PLUGINS": "__all__"},
@@ -58,38 +59,44 @@ class Worker:
     def close(self) -> None:
         process, self._process = self._process, None
         if process:
+            # Leaving the block closes its stdin, on which a busy worker stops its tool and then itself.
             with suppress(BrokenPipeError), process:
-                process.kill()
+                if not (self._busy and self.forks):
+                    process.kill()
+        self._busy = False
 
-    def ask(
-        self, file: Path, allowed: Collection[str], environment: Mapping[str, str], **request: Any
-    ) -> dict[str, Any] | Failure:
-        """Load a built file afresh, then describe its tools or, given `call`, call one."""
-        process, late = self.start(), threading.Event()
-        request |= {"file": str(file), "allowed": sorted(allowed), "environment": dict(environment)}
+    def ask(self, **request: Any) -> dict[str, Any] | Failure:
+        """Send a request that `python_tools` or `openapi_tools` answers."""
+        process, lines = self.start(), SimpleQueue[bytes]()
 
-        def give_up() -> None:
-            late.set()
-            process.kill()
-
-        timer = threading.Timer(self.time_limit, give_up)
-        timer.start()
-        line = b""
-        try:
-            with suppress(OSError):
+        def exchange() -> None:
+            line = b""
+            with suppress(OSError, ValueError):
                 if process.stdin and process.stdout:
                     process.stdin.write(json.dumps(request).encode() + b"\n")
                     process.stdin.flush()
-                    line = process.stdout.readline()
-        finally:
-            timer.cancel()
-        if not line.endswith(b"\n"):
-            code = process.wait()
+                    line = _read_line(process.stdout.fileno())
+            lines.put(line)
+
+        self._busy = True
+        threading.Thread(target=exchange, daemon=True).start()
+        try:
+            line = lines.get(timeout=self.time_limit)
+        except Empty:
             self.close()
-            if late.is_set():
-                return Failure(
-                    "TimeoutError", f"The tool was stopped after {self.time_limit:g} s, the platform's limit."
-                )
-            return Failure("Crash", f"The tool's process ended with exit code {code} and no answer.")
-        answer: dict[str, Any] = json.loads(line)
+            return Failure("TimeoutError", f"The tool was stopped after {self.time_limit:g} s, the platform's limit.")
+        self._busy = False
+        answer: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {"exit_code": process.wait()}
+        if not self.forks or process.poll() is not None:
+            self.close()
+        if "exit_code" in answer:
+            return Failure("Crash", f"The tool's process ended with exit code {answer['exit_code']} and no answer.")
         return Failure(**answer["error"]) if "error" in answer else answer
+
+
+def _read_line(descriptor: int) -> bytes:
+    """Unbuffered, since closing a buffered pipe would wait for the thread that is reading it."""
+    chunks = [os.read(descriptor, 1 << 16)]
+    while chunks[-1] and not chunks[-1].endswith(b"\n"):
+        chunks.append(os.read(descriptor, 1 << 16))
+    return b"".join(chunks)

@@ -1,8 +1,7 @@
 """Makes a developer's environment look like the platform's, where only a tool's requirements are installed."""
 
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -26,25 +25,9 @@ def _is_allowed(name: str, allowed: Collection[str]) -> bool:
     return top in allowed or top in sys.stdlib_module_names or top.startswith(("__", "_sysconfigdata"))
 
 
-@contextmanager
-def only_importable(allowed: Collection[str]) -> Iterator[None]:
-    """Allow the standard library and these top-level packages, even if others are loaded already.
-
-    On the way out, everything that a built file put into the import system is removed.
-    """
-    hidden = {
-        name: sys.modules.pop(name)
-        for name, module in list(sys.modules.items())
-        if not _is_allowed(name, allowed) and getattr(module, "__spec__", None)
-    }
-    search_path = sys.path.copy()
-    sys.meta_path[:] = [_Filtered(finder, allowed) for finder in sys.meta_path]
-    try:
-        yield
-    finally:
-        finders = [finder.finder if isinstance(finder, _Filtered) else finder for finder in sys.meta_path]
-        sys.meta_path[:] = [finder for finder in finders if not type(finder).__module__.startswith("wxokit.")]
-        sys.path[:] = search_path
-        for name in [name for name in sys.modules if name.startswith("_wxokit_")]:
+def allow_only(allowed: Collection[str]) -> None:
+    """From now on allow the standard library and these top-level packages, even if others are loaded already."""
+    for name, module in list(sys.modules.items()):
+        if not _is_allowed(name, allowed) and getattr(module, "__spec__", None):
             del sys.modules[name]
-        sys.modules.update(hidden)
+    sys.meta_path[:] = [_Filtered(finder, allowed) for finder in sys.meta_path]

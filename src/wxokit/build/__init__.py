@@ -26,8 +26,7 @@ def build(project: Project, files: Sequence[Path], worker: Worker) -> Report:
     for file in files:
         try:
             built = prove(project, assemble(project, file), worker)
-            # Some file systems ignore case, and tool names are shared by the whole tenant.
-            claims = [f"the file name {file.stem.lower()}.py", *(f"the tool name {tool.name}" for tool in built.tools)]
+            claims = [f"the tool name {tool.name}" for tool in built.tools]
             for claim in claims:
                 if claim in owners or claims.count(claim) > 1:
                     other = shown(owners.get(claim, file))

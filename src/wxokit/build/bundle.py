@@ -1,9 +1,12 @@
 """Assembles the files that one tool file is built into. The same sources always give the same bytes."""
 
+import json
 import os
 import re
+import site
 from dataclasses import dataclass
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import wxokit
@@ -14,7 +17,7 @@ from wxokit.project.python_files import BUILT_MARK, Declaration, declarations, i
 
 from .data import data_files
 from .modules import STANDARD_LIBRARY, Modules
-from .requirements import Requirements, requirements_file
+from .requirements import Requirements, requirements_files
 
 _PACKAGE = Path(wxokit.__file__).parent
 # All that a tool on plain `@tool` needs, to get its key_value entries.
@@ -60,9 +63,15 @@ class Bundle:
 
 def assemble(project: Project, file: Path) -> Bundle:
     root = project.root
-    requirements = Requirements(requirements_file(project, file))
+    for listing in requirements_files(project, file):
+        requirements = Requirements(listing)
+        modules = Modules(file, root, requirements)
+        if not modules.unmet:
+            break
+    for where, unmet in modules.unmet:
+        if not unmet.optional:
+            raise ProjectError(f"{where}: {requirements.explain_missing(unmet.module)}")
     _check_stem(file, requirements)
-    modules = Modules(file, root, requirements)
     data = data_files(project, file)
     # With data, the output folder stands for the deepest folder that holds it and the code, so relative paths hold.
     base = Path(os.path.commonpath([path.parent for path in (*data, *modules.sources)])) if data else file.parent
@@ -74,7 +83,7 @@ def assemble(project: Project, file: Path) -> Bundle:
     others = [path for path in modules.sources if declared and path != file and is_tool_file(path, root)]
     text = _FILE.format(
         mark=BUILT_MARK,
-        origin=ascii(_relative(file, root)),
+        origin=json.dumps(_relative(file, root)),
         loader=_literal((_PACKAGE / "build" / "loader.py").read_text(encoding="utf-8")),
         entry=_name(file, root),
         base=_relative(base, root),
@@ -96,7 +105,9 @@ def assemble(project: Project, file: Path) -> Bundle:
 def _check_stem(file: Path, requirements: Requirements) -> None:
     if not re.fullmatch(r"\w+", file.stem):
         raise ProjectError(f"{shown(file)}: the platform refuses this name. Use only letters, digits and underscores.")
-    if file.stem in STANDARD_LIBRARY or file.stem in requirements.modules or file.stem == "wxokit":
+    # IBM's import looks in the tool's folder last, after all that is installed here.
+    installed = PathFinder.find_spec(file.stem, site.getsitepackages())
+    if file.stem in {*STANDARD_LIBRARY, *requirements.modules, "wxokit"} or (installed and installed.origin):
         raise ProjectError(
             f"{shown(file)}: IBM's import would load the other `{file.stem}` module, and find no tools. "
             f"Rename it, for example to {file.stem}_tools.py."

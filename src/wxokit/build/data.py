@@ -2,10 +2,10 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 
 from wxokit.project.config import CONFIG_FILE, Project
-from wxokit.project.connections import SECRETS_FILE
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.python_files import is_built
@@ -43,14 +43,14 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
 
 
 def _is_private(path: Path, root: Path) -> bool:
-    """Whether a file, or what it links to, is hidden or holds the developer's secrets."""
+    """Whether a file, or what it links to, is hidden, holds the developer's secrets or is in a virtual environment."""
     for spelling in (path, path.resolve()):
         parts = [part.lower() for part in spelling.relative_to(root).parts]
         if any(part.startswith(".") or part == "__pycache__" for part in parts):
             return True
-        if parts[-1].endswith(".env") or parts[-1].startswith(SECRETS_FILE):
+        if re.search(r"\.env(?:\.|$)|(?:^|\.)secrets(?:\.|$)", parts[-1]):
             return True
-    return False
+    return any((folder / "pyvenv.cfg").exists() for folder in path.parents if folder.is_relative_to(root))
 
 
 def _is_output(path: Path, root: Path) -> bool:

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+#: Stands for a submodule whose name is only known at run time.
+COMPUTED = "?"
 _NEVER_TRUE = ("TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'", "'__main__' == __name__", "False")
 # `except Exception` around a whole tool body is no plan for a missing package, so it does not count.
 _CATCHES_IMPORTS = {"ImportError", "ModuleNotFoundError"}
@@ -11,7 +13,7 @@ _CATCHES_IMPORTS = {"ImportError", "ModuleNotFoundError"}
 
 @dataclass(frozen=True)
 class Import:
-    """`optional` if the code copes without it. `dynamic` if it is a call of `import_module` with a fixed name."""
+    """`optional` if the code copes without it. `dynamic` if it is a call of `import_module`."""
 
     module: str
     names: tuple[str, ...]
@@ -34,8 +36,8 @@ def imports_in(tree: ast.AST) -> Iterator[Import]:
             yield Import(
                 node.module or "", tuple(alias.name for alias in node.names), node.level, node.lineno, optional
             )
-        elif isinstance(node, ast.Call) and (name := _dynamic_import(node)):
-            yield Import(name, (), 0, node.lineno, optional, dynamic=True)
+        elif isinstance(node, ast.Call) and (dynamic := _dynamic_import(node, optional)):
+            yield dynamic
         elif isinstance(node, ast.If) and ast.unparse(node.test) in _NEVER_TRUE:
             children = list(node.orelse)
         elif isinstance(node, ast.Try) and _expects_failure(node):
@@ -57,7 +59,13 @@ def _catches_imports(caught: ast.expr) -> bool:
     return any(isinstance(node, ast.Name) and node.id in _CATCHES_IMPORTS for node in ast.walk(caught))
 
 
-def _dynamic_import(call: ast.Call) -> str | None:
-    is_import = getattr(call.func, "attr", getattr(call.func, "id", None)) == "import_module"
-    name = call.args[0].value if is_import and call.args and isinstance(call.args[0], ast.Constant) else None
-    return name if isinstance(name, str) and not name.startswith(".") else None
+def _dynamic_import(call: ast.Call, optional: bool) -> Import | None:
+    """`import_module` of a fixed name, or of one that starts with a fixed package, as in `f"handlers.{name}"`."""
+    if getattr(call.func, "attr", getattr(call.func, "id", None)) != "import_module" or not call.args:
+        return None
+    given = call.args[0]
+    start = given.values[0] if isinstance(given, ast.JoinedStr) and given.values else getattr(given, "left", given)
+    if not isinstance(start, ast.Constant) or not isinstance(start.value, str) or start.value.startswith("."):
+        return None
+    name, names = (start.value, ()) if start is given else (start.value.rpartition(".")[0], (COMPUTED,))
+    return Import(name, names, 0, call.lineno, optional, dynamic=True) if name else None

@@ -13,7 +13,7 @@ import os
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 
@@ -51,13 +51,15 @@ class Bundle:
         self.modules = modules
         self.folder = os.path.dirname(os.path.abspath(namespace.get("__file__", "x")))
         self.builtins = {**vars(builtins), "__import__": self.redirect}
-        self.prefix = f"_wxokit_{id(self):x}"
+        self.prefix = f"_wxokit_{entry.rpartition('.')[2]}"
+        while self.prefix in sys.modules:
+            self.prefix += "_"
 
     def run(self, other_tool_files: list[str]) -> None:
         sys.meta_path.insert(0, self)
         import_module(f"{self.prefix}.wxokit.runtime.connections").export_key_values()
-        # In the built file's own globals, since the platform looks the tool up there by name.
-        self.execute(self.entry, self.namespace)
+        # Through the import system, so that it runs once even if the package that holds it imports it.
+        import_module(f"{self.prefix}.{self.entry}")
         if other_tool_files:
             # IBM's import publishes each tool that `dir()` lists. Those from other tool files are published there.
             homes = [f"{self.prefix}.{name}" for name in other_tool_files]
@@ -68,10 +70,21 @@ class Bundle:
             }
             self.namespace["__dir__"] = lambda: [name for name in self.namespace if name not in foreign]
 
+    def place(self, path: str) -> str:
+        """Where a file of the project would be, among the data files."""
+        relative = os.path.relpath(os.path.join(os.sep, path), os.path.join(os.sep, self.base))
+        return os.path.normpath(os.path.join(self.folder, relative))
+
+    def get_resource_reader(self, fullname: str) -> object:
+        from importlib.readers import FileReader
+
+        name = fullname.partition(".")[2]
+        path = self.modules[name][0] if name in self.modules else "/".join([*name.split(".")[1:], "__init__.py"])
+        return FileReader(SimpleNamespace(path=self.place(path)))  # type: ignore[arg-type]
+
     def execute(self, name: str, namespace: dict[str, Any]) -> None:
         path, source = self.modules[name]
-        place = os.path.relpath(os.path.join(os.sep, path), os.path.join(os.sep, self.base))
-        namespace["__file__"] = os.path.normpath(os.path.join(self.folder, place))
+        namespace["__file__"] = self.place(path)
         namespace["__builtins__"] = self.builtins
         lines = [line + "\n" for line in source.split("\n")]
         known: Any = linecache.cache.get(path, ())
@@ -108,8 +121,13 @@ class Bundle:
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__.partition(".")[2]
         if name == self.entry:
-            # A helper imports the tool's own module, which must not run twice.
-            vars(module)["__getattr__"] = self.entry_attribute
+            own = sys.modules.get(self.namespace.get("__name__", ""))
+            if own and vars(own) is self.namespace:
+                sys.modules[module.__name__] = own
+            else:  # the host did not register the built file as a module
+                vars(module)["__getattr__"] = self.entry_attribute
+            # In the built file's own globals, since the platform looks the tool up there by name.
+            self.execute(name, self.namespace)
         elif name in self.modules:
             self.execute(name, vars(module))
 

@@ -1,16 +1,12 @@
-"""Proves a bundle by loading it with the ADK, as the platform will. Proofs are cached by content."""
+"""Proves a bundle by loading it with the ADK, as the platform will."""
 
 import hashlib
-import json
 import os
-import sys
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import wxokit
 from wxokit.adk.client import Failure, Worker
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
@@ -18,6 +14,7 @@ from wxokit.project.errors import ProjectError
 from wxokit.runtime.connections import ENTRY_PREFIX, SCHEME_PREFIX
 
 from .bundle import Bundle
+from .cache import ProofCache
 
 
 @dataclass(frozen=True)
@@ -49,19 +46,15 @@ def without_connections(environment: dict[str, str]) -> dict[str, str]:
 
 
 def prove(project: Project, bundle: Bundle, worker: Worker) -> Built:
-    key = _key(bundle)
-    # One entry for each tool file, so that the cache does not grow with each edit.
-    entry = project.state / "proofs" / f"{hashlib.sha256(os.fsencode(bundle.source)).hexdigest()[:24]}.json"
-    proof: Any = None
-    with suppress(OSError, ValueError):
-        proof = json.loads(entry.read_bytes()).get(key)
+    # IBM's CLI loads the file on this machine too, with the developer's variables and no credentials.
+    environment = without_connections(dict(os.environ)) | {"WXOKIT_TRACE": "off"}
+    files = {name: hashlib.sha256(content).hexdigest() for name, content in bundle.files.items()}
+    versions = {name: each.version for name, each in bundle.requirements.distributions.items()}
+    cache = ProofCache(project, str(bundle.source), [files, versions], environment)
+    proof = cache.get()
     cached = proof is not None
-    if not cached:
-        proof = _load(bundle, worker)
-        with suppress(OSError):  # a read-only project builds all the same
-            project.make_state()
-            entry.parent.mkdir(exist_ok=True)
-            entry.write_text(json.dumps({key: proof}), encoding="utf-8")
+    if proof is None:
+        cache.put(proof := _load(bundle, worker, environment))
     tools = [Tool(**tool) for tool in proof["tools"]]
     _check(bundle, tools)
     expected = [app_id for tool in tools for app_id in tool.credentials]
@@ -70,20 +63,10 @@ def prove(project: Project, bundle: Bundle, worker: Worker) -> Built:
     return Built(bundle, tools, connections, bundle.requirements.warnings + warnings, cached)
 
 
-def _key(bundle: Bundle) -> str:
-    """A digest of all that a proof depends on: the files, and the versions that they were loaded with."""
-    files = {name: hashlib.sha256(content).hexdigest() for name, content in bundle.files.items()}
-    versions = {name: each.version for name, each in bundle.requirements.distributions.items()}
-    return hashlib.sha256(
-        json.dumps([files, versions, sys.version, wxokit.__version__], sort_keys=True).encode()
-    ).hexdigest()
-
-
-def _load(bundle: Bundle, worker: Worker) -> dict[str, Any]:
-    # IBM's CLI loads the file on this machine too, with the developer's variables and no credentials.
-    environment = without_connections(dict(os.environ)) | {"WXOKIT_TRACE": "off"}
+def _load(bundle: Bundle, worker: Worker, environment: dict[str, str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True) as folder:
-        answer = worker.ask(bundle.write(Path(folder, bundle.stem)), bundle.requirements.modules, environment)
+        file = bundle.write(Path(folder, bundle.stem))
+        answer = worker.ask(file=str(file), allowed=sorted(bundle.requirements.modules), environment=environment)
     if not isinstance(answer, Failure):
         return answer
     problem = f"{answer.type}: {answer.message}"

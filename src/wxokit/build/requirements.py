@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -25,10 +25,17 @@ _PLATFORM = {
 }
 
 
-def requirements_file(project: Project, tool_file: Path) -> Path | None:
-    """The file that `wxokit.toml` names, or else the nearest `requirements.txt` from the tool's folder up."""
+def requirements_files(project: Project, tool_file: Path) -> list[Path | None]:
+    """Where a tool's requirements may be, in the order in which to try them.
+
+    The file that `wxokit.toml` names, or else the nearest from the tool's folder up. One at the root of a larger
+    project is usually its backend's, so it is taken only if the tool cannot do without.
+    """
     nearby = (folder / "requirements.txt" for folder in tool_file.parents if folder.is_relative_to(project.root))
-    return project.settings(tool_file).requirements or next((path for path in nearby if path.is_file()), None)
+    if named := project.settings(tool_file).requirements:
+        return [named]
+    nearest = next((path for path in nearby if path.is_file()), None)
+    return [None, nearest] if nearest and nearest.parent == project.root != tool_file.parent else [nearest]
 
 
 class Requirements:
@@ -120,7 +127,7 @@ def _lines(path: Path, including: tuple[Path, ...]) -> Iterator[tuple[str, str]]
 
 
 def _index_option(line: str, where: str) -> str:
-    if not re.fullmatch(r"(?:-i|--index-url|--extra-index-url)[= ]\s*https?://[^\s@]+", line):
+    if not re.fullmatch(r"(?:-i|--index-url|--extra-index-url)[= ]\s*https?://[^\s@?]+", line):
         raise ProjectError(
             f"{where}: {line.split()[0].split('=')[0]} cannot go to the platform. List packages as name==version. "
             "The only options are -r, and an index URL with no credentials in it."
@@ -132,8 +139,9 @@ def _parse(line: str, where: str) -> Requirement | None:
     """The requirement, or None if its marker leaves it out on the platform."""
     try:
         requirement = Requirement(line)
-    except InvalidRequirement:
+        applies = not requirement.marker or requirement.marker.evaluate(_PLATFORM)
+    except (ValueError, KeyError):
         raise ProjectError(f"{where}: this is not a requirement. Write it as name==version.") from None
     if requirement.url and canonicalize_name(requirement.name) not in _SUPPLIED:
         raise ProjectError(f"{where}: {requirement.name} comes from a URL. The platform needs name==version.")
-    return requirement if not requirement.marker or requirement.marker.evaluate(_PLATFORM) else None
+    return requirement if applies else None

@@ -34,11 +34,16 @@ def command(paths: tuple[Path, ...], out: Path | None) -> None:
     with Worker() as worker:
         report = build(project, files, worker)
     for built in report.built:
-        file = write(built, out or project.root / "dist")
-        progress(f"built {shown(built.bundle.source)}: {', '.join(tool.name for tool in built.tools)}")
+        try:
+            file = write(built, out or project.root / "dist", project.root)
+        except ProjectError as error:
+            report.errors.append(str(error))
+            continue
+        names = ", ".join(tool.name for tool in built.tools)
+        progress(f"built {shown(built.bundle.source)}: {names}{' (proved before)' * built.cached}")
         for warning in built.warnings:
             progress(f"warning: {warning}")
         result(import_command(built, file))
-    for error in report.errors:
-        progress(f"Error: {error}")
+    for message in report.errors:
+        progress(f"Error: {message}")
     raise SystemExit(1 if report.errors else 0)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -20,7 +21,7 @@ def command(identifier: str | None, style: str) -> None:
 
     ID is a case id, or the first six or more characters of a trace id or a span id.
     """
-    path = Path(trace_setting(find_project(Path()))).expanduser()
+    path = Path(os.path.expanduser(trace_setting(find_project(Path()))))
     if path.suffix.lower() != ".jsonl":
         raise ProjectError(
             "WXOKIT_TRACE does not name a .jsonl file, so there is nothing to read. Unset it, or name one."

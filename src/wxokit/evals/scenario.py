@@ -1,13 +1,13 @@
 """The scenario file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wxokit.project.documents import Table, read_yaml
+from wxokit.project.documents import Table
 from wxokit.project.errors import suggest
 from wxokit.project.files import walk
+from wxokit.project.yaml_files import read_yaml
 
 _STATUSES = ("completed", "failed", "refused")
 
@@ -24,7 +24,7 @@ class Step:
 
 
 def find_scenarios(root: Path) -> list[Path]:
-    return list(walk(root / "evals", ".yaml", ".yml"))
+    return list(walk(root / "evals", ".yaml", ".yml", skip=()))
 
 
 def read_scenario(path: Path) -> list[Step]:
@@ -48,8 +48,5 @@ def _step(call: Table) -> Step:
     for event in expect.require("events", list) if "events" in expect.values else ():
         if not isinstance(event, dict) or not event:
             raise expect.error("must list the fields of each event, such as `- status: completed`", "events")
-    try:
-        plain = json.loads(json.dumps([call.get("args", dict) or {}, call.get("context", dict) or {}, expect.values]))
-    except TypeError:
-        raise call.error("holds a value that JSON lacks. Remove its YAML tag") from None
-    return Step(call.where(), call.require("tool", str), *plain)
+    arguments, context = call.get("args", dict) or {}, call.get("context", dict) or {}
+    return Step(call.where(), call.require("tool", str), arguments, context, expect.values)

@@ -1,5 +1,6 @@
 """A project: its root, and what `wxokit.toml` says."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -87,10 +88,10 @@ def _read(root: Path) -> Project:
 
 
 def _file(root: Path, name: str, table: Table) -> Path:
-    path = (root / name.replace("\\", "/")).resolve()
-    if not path.is_file():
-        raise table.error(f"names {name}, which is not a file. Write its path from the project's root, in quotes")
-    return path
+    path = root / name.replace("\\", "/")
+    if not os.path.isfile(path) or not path.resolve().is_relative_to(root):
+        raise table.error(f"names {name}, which is not a file in the project. Write its path from the root, in quotes")
+    return path.resolve()
 
 
 def _tool_settings(root: Path, table: Table) -> ToolSettings:

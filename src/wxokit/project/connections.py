@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from wxokit.runtime.connections import KEY_VALUE
 
 from .config import Project
-from .documents import Table, read_toml, read_yaml
+from .documents import Table, read_toml
 from .files import walk
+from .yaml_files import read_yaml
 
 SECRETS_FILE = "wxokit.secrets.toml"
 

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
@@ -28,17 +29,19 @@ class Source:
     tree: ast.Module
 
 
-def read_source(path: Path) -> Source:
-    """A Python file, whose syntax the platform's Python must accept."""
+def read_source(path: Path, *, compiled: bool = False) -> Source:
+    """A Python file, whose syntax the platform's Python must accept. Only `compiled` finds a misplaced `await`."""
     data = read_bytes(path)
     try:
         text = decode_source(data)
     except (SyntaxError, UnicodeDecodeError) as error:
-        raise not_utf8(path, data, getattr(error, "start", 0)) from None
+        raise not_utf8(shown(path), data, getattr(error, "start", 0)) from None
     version = min(PLATFORM_PYTHON, sys.version_info[:2])
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, feature_version=version)
+            if compiled:
+                compile(tree, path, "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line, problem = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         older = f", and this is {version[0]}.{version[1]}" if version < PLATFORM_PYTHON else ""
@@ -61,7 +64,8 @@ class Declaration:
 
 def declarations(source: Source, root: Path) -> list[Declaration]:
     """The module-level functions and names that `@tool` or `@observable_tool` makes."""
-    makers = _makers(source, root)
+    direct = _makers(source, root)
+    makers = direct | _wrappers(source, root, follow=True)
     found = []
     for node in _module_level(source.tree.body):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -71,11 +75,11 @@ def declarations(source: Source, root: Path) -> list[Declaration]:
         else:
             continue
         for use in uses:
-            if ast.unparse(use.func if isinstance(use, ast.Call) else use) in makers:
+            if (maker := ast.unparse(use.func if isinstance(use, ast.Call) else use)) in makers:
                 options = {option.arg: option.value for option in use.keywords} if isinstance(use, ast.Call) else {}
                 given = options.get("name", ast.Constant(function))
-                name = str(given.value) if isinstance(given, ast.Constant) else None
-                conditional = node.col_offset > 0 or isinstance(node, ast.Assign)
+                name = str(given.value) if isinstance(given, ast.Constant) and maker in direct else None
+                conditional = node.col_offset > 0 or isinstance(node, ast.Assign) or maker not in direct
                 found.append(Declaration(function, name, use.lineno, conditional))
     return found
 
@@ -102,16 +106,44 @@ def _makers(source: Source, root: Path) -> set[str]:
     return makers | {"observable_tool"}
 
 
+def _wrappers(source: Source, root: Path, *, follow: bool) -> set[str]:
+    """A team's own decorators, which call one of the two: those defined here, and those imported from the project."""
+    makers, found = _makers(source, root), set()
+    for node in _module_level(source.tree.body):
+        if isinstance(node, ast.FunctionDef | ast.Assign):
+            inner = [each for part in getattr(node, "body", [node]) for each in ast.walk(part)]
+            if any(isinstance(each, ast.Name | ast.Attribute) and ast.unparse(each) in makers for each in inner):
+                found.add(node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0]))
+        elif follow and isinstance(node, ast.ImportFrom):
+            # Only a name that is used as a decorator is worth opening another file for.
+            used = [
+                alias
+                for alias in node.names
+                if f"@{alias.asname or alias.name}" in source.text and alias.name not in _DECORATORS
+            ]
+            folders = (
+                source.path.parents[node.level - 1 : node.level] if node.level else import_roots(source.path, root)
+            )
+            if used and (file := _module_file(node.module or "", folders)):
+                with suppress(ProjectError):
+                    theirs = _wrappers(read_source(file), root, follow=False)
+                    found |= {alias.asname or alias.name for alias in used if alias.name in theirs}
+    return found
+
+
+def _module_file(module: str, folders: Sequence[Path]) -> Path | None:
+    places = [folder.joinpath(*module.split(".")) for folder in folders]
+    files = [file for place in places for file in (place / "__init__.py", Path(f"{place}.py"))]
+    return next((file for file in files if file.is_file()), None)
+
+
 def import_roots(path: Path, root: Path) -> list[Path]:
     """Where a file's absolute imports are looked for: its own folder, each one up to the root, and `src`."""
     return [folder for folder in path.parents if folder.is_relative_to(root)] + [root / "src"]
 
 
 def _is_ours(module: str, path: Path, root: Path) -> bool:
-    if module.partition(".")[0] in _OWNERS:
-        return True
-    places = [folder.joinpath(*module.split(".")) for folder in import_roots(path, root)]
-    return any(place.with_suffix(".py").is_file() or (place / "__init__.py").is_file() for place in places)
+    return module.partition(".")[0] in _OWNERS or _module_file(module, import_roots(path, root)) is not None
 
 
 def is_built(path: Path) -> bool:
@@ -127,7 +159,7 @@ def is_tool_file(path: Path, root: Path) -> bool:
     if path.name.startswith(("_", "test_")) or not path.is_file() or is_built(path):
         return False
     data = path.read_bytes().replace(b"\0", b"")
-    if b"tool" not in data:
+    if b"tool" not in data and b"\n@" not in data:
         return False
     try:
         return bool(declarations(read_source(path), root))

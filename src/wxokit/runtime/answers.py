@@ -11,7 +11,7 @@ import urllib3
 from .connections import environment
 from .errors import ToolError
 from .events import current_call
-from .redaction import Redactor
+from .redaction import TEXT_LIMIT, Redactor
 from .secrets import secrets_in
 
 _MESSAGE_LIMIT = 600
@@ -30,17 +30,19 @@ def read_body(app_id: str, response: requests.Response, content: bytes) -> Any:
     if not content.strip():
         return None
     kind = response.headers.get("Content-Type", "").lower()
+    charset = re.search(r"charset=\"?([\w-]+)", kind)
     try:
-        if re.match(r"[\w.-]+/(?:[\w.-]+\+)?json\s*(?:;|$)", kind):
-            return json.loads(content)
-        if kind and not re.search(r"^text/|/xml|\+xml|json|yaml|charset", kind):
-            return content
-        charset = re.search(r"charset=\"?([\w-]+)", kind)
-        return content.decode(charset[1] if charset else "utf-8")
-    except (ValueError, LookupError, RecursionError):
+        text = content.decode(charset[1] if charset and charset[1] != "utf-8" else "utf-8-sig")
+    except (ValueError, LookupError):
+        return content
+    if not re.match(r"[\w.-]+/(?:[\w.-]+\+)?json\s*(?:;|$)", kind):
+        return text if not kind or re.search(r"^text/|/xml|\+xml|json|yaml", kind) else content
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
         if response.status_code >= 300:
-            return content.decode(errors="replace")
-    message = f"{app_id} accepted the request, but its answer is not the {kind or 'text'} that it claims to be."
+            return text
+    message = f"{app_id} accepted the request, but its answer is not the {kind} that it claims to be."
     raise ServiceError(message, response.status_code)
 
 
@@ -51,7 +53,9 @@ def rejection(app_id: str, response: requests.Response, content: bytes, base_url
         return ServiceError(message, status, body)
     call = current_call.get()
     redactor = call.redactor if call else Redactor(secrets=secrets_in(environment()))
-    said = _without_addresses(_useful_part(redactor.clean(body)), base_url)[:_MESSAGE_LIMIT]
+    # Names prove nothing here: `password: too short` is just what the model must read.
+    said = redactor.scrub(_useful_part(body)[:TEXT_LIMIT], by_name=False)
+    said = _without_addresses(said, base_url)[:_MESSAGE_LIMIT]
     advice = f" Check the credentials of connection {app_id!r}." if status == 401 else ""
     return ServiceError(f"{app_id} answered {status}{': ' + said.rstrip('.') if said else ''}.{advice}", status, body)
 
@@ -73,10 +77,12 @@ def no_answer(app_id: str, error: Exception, timeout: float, *, repeatable: bool
 def _useful_part(body: Any) -> str:
     if isinstance(body, dict) and len(body) == 1 and not body.keys().isdisjoint({"detail", "error", "message"}):
         return _useful_part(*body.values())
+    if isinstance(body, bytes):
+        body = body[:100_000].decode(errors="replace")
     if not isinstance(body, str):
         return "" if body is None else json.dumps(body, ensure_ascii=False)
     if body.lstrip().startswith("<"):
-        body = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|$)|<[^<>]*>", " ", body)
+        body = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|$)|<[^<>]*>", " ", body[:100_000])
     return " ".join(body.split())
 
 

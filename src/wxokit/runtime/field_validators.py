@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from pydantic import PydanticUserError, ValidationInfo
+from pydantic import PydanticUserError, TypeAdapter, ValidationInfo
 
 from .coercion import Coercer
-from .schemas import coercer_for
+from .schemas import Description
+from .validation import coercer_for
 
 
 class FieldCoercer:
@@ -36,7 +37,7 @@ class FieldCoercer:
 @lru_cache(maxsize=1024)
 def _field_coercer(model: Any, name: str | None) -> Coercer | None:
     try:
-        return coercer_for(model.__pydantic_fields__[name].annotation)
+        return coercer_for(Description(TypeAdapter(model.__pydantic_fields__[name].annotation)))
     except (AttributeError, KeyError, PydanticUserError):  # not a model's field, or a type with no JSON Schema
         return None
 

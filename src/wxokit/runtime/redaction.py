@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from .plain import as_plain
-from .secrets import REDACTED, is_secret_name, may_hold_secret, secret_spans, spellings
+from .secrets import REDACTED, is_opaque, is_secret_name, labelled_spans, may_hold_secret, shaped_spans, spellings
 
 TEXT_LIMIT = 8_000
 VALUE_LIMIT = 64_000
@@ -20,8 +20,8 @@ _MARGIN = 512
 
 
 def field_names(names: Iterable[str]) -> frozenset[str]:
-    """Names in the form in which a `Redactor` compares them."""
-    return frozenset(map(_folded, names))
+    """Names in the form in which a `Redactor` compares them. `user.id` hides every `id`."""
+    return frozenset(_folded(spelling) for name in names for spelling in (name, name.rpartition(".")[2]))
 
 
 def _folded(name: str) -> str:
@@ -41,7 +41,8 @@ class _Keys(dict[str, int]):
         self.names = names
 
     def __missing__(self, key: str) -> int:
-        if len(key) > 100 or key == "value" or Redactor(self.names).scrub(key) != key:
+        depends_on_value = key.lower().endswith(("value", "key")) and not is_secret_name(key)
+        if len(key) > 100 or depends_on_value or Redactor(self.names).scrub(key) != key:
             return _SUSPECT
         if len(self) > 4096:
             self.clear()
@@ -100,16 +101,18 @@ class Redactor:
                 if member is not None:
                     self.learn(member, depth + 1)
 
-    def scrub(self, text: str) -> str:
-        """The text with its secrets replaced."""
+    def scrub(self, text: str, *, by_name: bool = True) -> str:
+        """The text with its secrets replaced. Without `by_name`, only those that are known or token-shaped."""
         spans = []
         for secret in self.secrets:
             if secret in text:
                 spans += [match.span() for match in re.finditer(re.escape(secret), text)]
         if not (len(text) < _SHORTEST_SHAPED and text.isalnum()) and may_hold_secret(text):
-            for start, end in secret_spans(text, self.is_secret):
+            found = [(start, end, True) for start, end in shaped_spans(text)]
+            for start, end, is_sure in [*found, *(labelled_spans(text, self.is_secret) if by_name else ())]:
                 spans.append((start, end))
-                self.learn(text[start:end])
+                if is_sure:
+                    self.learn(text[start:end])
         if spans:
             pieces: list[str] = []
             position = 0
@@ -215,7 +218,7 @@ class _Copier:
     def suspect_field(self, key: Any, item: Any, source: dict[Any, Any], copy: dict[str, Any], depth: int) -> None:
         """Copy a field whose key is not text, or may itself be a secret."""
         name = key if type(key) is str else str(self.copy(key, depth))
-        secret = self.redactor.is_secret(name) or (name == "value" and self.is_secret_pair(source))
+        secret = self.redactor.is_secret(name) or self.is_secret_here(name.lower(), item, source)
         item = self.secret_field(name, item) if secret else self.copy(item, depth)
         shown = self.text(name)
         copy[f"{shown} {len(copy)}" if shown in copy else shown] = item
@@ -227,9 +230,21 @@ class _Copier:
         self.redactor.learn(item)
         return REDACTED
 
-    def is_secret_pair(self, value: dict[Any, Any]) -> bool:
-        label = value.get("name") or value.get("key")
-        return type(label) is str and self.redactor.is_secret(label)
+    def is_secret_here(self, name: str, item: Any, source: dict[Any, Any]) -> bool:
+        """`openai_key` is told from `issue_key` by its value, and `value` by the name that stands beside it."""
+        if name == "value":
+            label = next(filter(None, map(source.get, ("name", "key", "Name", "Key"))), None)
+            return type(label) is str and self.redactor.is_secret(label)
+        return (
+            name.endswith("key")
+            and name != "key"
+            and type(item) is str
+            and 20 <= len(item) < 200
+            and "/" not in item
+            and is_opaque(item)
+        )
 
     def names_a_header(self, text: str) -> bool:
-        return len(text) < 40 and " " not in text and self.redactor.is_secret(text)
+        return re.fullmatch(r"(?i)authorization|cookie|\w+(?:-\w+){1,4}", text) is not None and self.redactor.is_secret(
+            text
+        )

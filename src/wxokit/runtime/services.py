@@ -7,13 +7,13 @@ import base64
 import json as jsonlib
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any, TypedDict, Unpack
 
 import requests
 import urllib3
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from .answers import ServiceError, no_answer, read_body, rejection
@@ -26,6 +26,7 @@ MAX_RESPONSE_BYTES = 10_000_000
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "PUT", "DELETE"})
 _TRANSIENT = frozenset({429, 502, 503, 504})
 _LONGEST_WAIT = 5.0
+_MASK = "**********"
 
 
 class Options(TypedDict, total=False):
@@ -111,7 +112,7 @@ class Service:
             headers["traceparent"] = call.traceparent
         body: Any = options.get("data")
         if options.get("json") is not None:
-            body = jsonlib.dumps(options["json"], default=_jsonable, allow_nan=False).encode()
+            body = jsonlib.dumps(_jsonable(options["json"]), allow_nan=False).encode()
             headers["Content-Type"] = "application/json"
         headers |= options.get("headers", {})
         for name, value in headers.items():
@@ -167,16 +168,27 @@ def _credentials(connection: Connection, api_key_header: str | None) -> dict[str
 
 
 def _jsonable(value: Any) -> Any:
-    # Pydantic would send a `SecretStr` as asterisks.
-    if hasattr(value, "get_secret_value"):
-        return value.get_secret_value()
-    return value.model_dump(by_alias=True) if isinstance(value, BaseModel) else to_jsonable_python(value)
+    """A value as pydantic writes it in JSON, but with each `SecretStr` as itself and not as asterisks."""
+    written = to_jsonable_python(value, by_alias=True)
+    if _MASK not in jsonlib.dumps(written):
+        return written
+    return _revealed(written, TypeAdapter[Any](Any).dump_python(value, by_alias=True))
+
+
+def _revealed(written: Any, plain: Any) -> Any:
+    if written == _MASK and hasattr(plain, "get_secret_value"):
+        return to_jsonable_python(plain.get_secret_value())
+    if isinstance(written, dict) and isinstance(plain, dict) and len(written) == len(plain):
+        return dict(zip(written, map(_revealed, written.values(), plain.values()), strict=True))
+    if isinstance(written, list) and isinstance(plain, Collection) and len(written) == len(plain):
+        return list(map(_revealed, written, plain))
+    return written
 
 
 def _form(fields: Mapping[str, object]) -> list[tuple[str, str]]:
     """Query or form fields: a list repeats its name, None is left out, and true is `true`."""
     pairs = []
-    for name, value in jsonlib.loads(jsonlib.dumps(dict(fields), default=_jsonable)).items():
+    for name, value in _jsonable(dict(fields)).items():
         items = value if isinstance(value, list) else [value]
         pairs += [(name, item if isinstance(item, str) else jsonlib.dumps(item)) for item in items if item is not None]
     return pairs

@@ -77,9 +77,9 @@ class Sandbox:
         journal = self._folder / "events.jsonl"
         journal.write_bytes(b"")
         answer = self._worker.ask(
-            self._files[bundle.source],
-            bundle.requirements.modules,
-            self._environment.variables(built) | {"WXOKIT_TRACE": os.fspath(journal)},
+            file=str(self._files[bundle.source]),
+            allowed=sorted(bundle.requirements.modules),
+            environment=self._environment.variables(built) | {"WXOKIT_TRACE": os.fspath(journal)},
             call={"function": tool.function, "arguments": arguments},
         )
         events = list(EventFile(journal).read())

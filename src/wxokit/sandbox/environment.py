@@ -46,7 +46,9 @@ class ToolEnvironment:
             url = self._mocks.url(mock)
             entries = {key: value for key, value in entries.items() if key.lower() not in ("url", "base_url")}
             entries = dict.fromkeys(REQUIRED_ENTRIES.get(scheme, ()), _MOCK_CREDENTIAL) | entries | {"url": url}
-            if scheme == KEY_VALUE:
+            keys = [other.url_key for other in map(self._mocks.for_connection, built.connections) if other]
+            # Two mocks under one key would clash. `service` finds each by its server URL all the same.
+            if scheme == KEY_VALUE and keys.count(mock.url_key) == 1:
                 entries[mock.url_key] = url
         elif entries and declared and declared.server_url:
             entries.setdefault("url", declared.server_url)

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-Event = dict[str, Any]
+from wxokit.store.jsonl import Event
 
 _WIDEST_VALUE = 400
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from .compiler import Compiler
+from .compiler import Compiler, Matcher, search_with_re
 from .limits import check_limits
 from .outcomes import Failed, Repair, Run
 from .refusal import Problem, Refusal
@@ -18,10 +18,18 @@ class Coercer:
 
     It settles types and shapes. Constraints such as `minimum` are left to the validation that follows it.
     `validators` are the author's own input validators, which the schema refers to by position in `x-validator`.
+    `gates` holds the nodes that it numbers in `x-gate`. `matcher` compiles the patterns that choose a union's branch.
     """
 
-    def __init__(self, schema: Mapping[str, Any] | bool, validators: Sequence[Callable[[Any], Any]] = ()) -> None:
-        self._root = Compiler(schema, validators).compile()
+    def __init__(
+        self,
+        schema: Mapping[str, Any] | bool,
+        validators: Sequence[Callable[[Any], Any]] = (),
+        matcher: Matcher = search_with_re,
+    ) -> None:
+        compiler = Compiler(schema, validators, matcher)
+        self._root = compiler.compile()
+        self.gates = compiler.gates
 
     def __call__(self, value: Any) -> tuple[Any, list[Repair]]:
         check_limits(value)

@@ -129,4 +129,4 @@ def _may_be_one_number(text: str, pieces: list[str]) -> bool:
     if not re.search(r"[0-9],[0-9]", text) or not all(map(plain_number, pieces)):
         return False
     thousands = re.search(r"(?<![0-9.])[1-9][0-9]{0,2},[0-9]{3}(?![0-9])", text)
-    return ", " in text or (thousands is not None and (plain_number(text) is not None or ",0" in text))
+    return ", " in text or (thousands is not None and (plain_number(text) is not None or ",0" in text or "." in text))

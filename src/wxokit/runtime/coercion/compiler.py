@@ -1,17 +1,19 @@
 """Turns a JSON Schema into the tree of nodes that mends values for it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from .arrays import Array
-from .composites import AllOf, Recursive, Union, Validated
+from .composites import AllOf, JsonText, Recursive, Union, Validated
 from .node import Node, Typed
 from .objects import ARGUMENTS, WRAPPERS, Object
 from .outcomes import Outcome, Run
 from .scalars import Boolean, Choice, DecimalNumber, Formatted, Integer, Null, Number, Text, read_uuid
 
 Schema = Mapping[str, Any]
+Matcher = Callable[[str], Callable[[str], object]]
 
 _PLAIN: dict[str, Node] = {"null": Null(), "boolean": Boolean(), "integer": Integer(), "number": Number()}
 _CALENDAR = {
@@ -19,6 +21,10 @@ _CALENDAR = {
     "date-time": "a real date and time as YYYY-MM-DDTHH:MM:SS",
     "time": "a time as HH:MM:SS",
 }
+
+
+def search_with_re(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern).search
 
 
 class _Nothing(Typed):
@@ -29,7 +35,9 @@ class _Nothing(Typed):
 
 
 class Compiler:
-    def __init__(self, document: Schema | bool, validators: Sequence[Callable[[Any], Any]]) -> None:
+    def __init__(self, document: Schema | bool, validators: Sequence[Callable[[Any], Any]], matcher: Matcher) -> None:
+        self.gates: dict[int, Node] = {}
+        self._matcher = matcher
         self._document = document
         self._validators = validators
         self._references: dict[str, Node] = {}
@@ -66,8 +74,9 @@ class Compiler:
         if own := self._own(schema):
             nodes.insert(0, own)
         node = AllOf(nodes) if len(nodes) > 1 else nodes[0] if nodes else Node()
+        self.gates |= dict.fromkeys(schema.get("x-gate", ()), node)
         if schema.get("nullable") is True:
-            node = Union([(node, schema), (_PLAIN["null"], {})])
+            node = Union([(node, self._rules(schema)), (_PLAIN["null"], {})])
         if self._validators:
             for position in schema.get("x-validator", ()):
                 node = Validated(node, self._validators[position])
@@ -77,20 +86,25 @@ class Compiler:
         return Union([(self._node(branch), self._rules(branch)) for branch in branches])
 
     def _rules(self, branch: Any) -> Schema:
-        if isinstance(branch, Mapping) and "$ref" in branch:
-            target = self._resolve(branch["$ref"])
-            return {**target, **branch} if isinstance(target, Mapping) else branch
-        return branch if isinstance(branch, Mapping) else {}
+        """A branch's constraints, with its pattern ready to match."""
+        rules = dict(branch) if isinstance(branch, Mapping) else {}
+        if "$ref" in rules and isinstance(target := self._resolve(rules["$ref"]), Mapping):
+            rules = {**target, **rules}
+        if pattern := rules.pop("pattern", None):
+            rules["pattern"] = lambda text: self._matcher(pattern)(text)
+        return rules
 
     def _own(self, schema: Schema) -> Node | None:
         """The node for the schema's own type, apart from the schemas that it combines."""
+        if "x-decimal" in schema:
+            return DecimalNumber()
         if "const" in schema or "enum" in schema:
             choices = [schema["const"]] if "const" in schema else schema["enum"]
             real = Choice([choice for choice in choices if choice is not None])
             return Union([(real, {}), (_PLAIN["null"], {})]) if None in choices else real
         names = schema.get("type") or ("object" if "properties" in schema else "array" if "items" in schema else None)
         if isinstance(names, list):
-            return Union([(self._typed(name, schema), schema) for name in names])
+            return Union([(self._typed(name, schema), self._rules(schema)) for name in names])
         return self._typed(names, schema) if names else None
 
     def _typed(self, name: str, schema: Schema) -> Node:
@@ -101,6 +115,8 @@ class Compiler:
             if isinstance(items, list):
                 items, prefix = schema.get("additionalItems"), items
             return Array(self._node(items), [self._node(item) for item in prefix])
+        if name == "string" and "contentSchema" in schema and schema.get("contentMediaType") == "application/json":
+            return JsonText(self._node(schema["contentSchema"]))
         return _text(schema.get("format") or "") if name == "string" else _PLAIN.get(name) or Node()
 
     def _object(self, schema: Schema) -> Node:
@@ -110,6 +126,7 @@ class Compiler:
         if patterns:
             # Names are not matched against the patterns: a field may take the type of any of them.
             extra = {"anyOf": [*patterns, extra] if extra else patterns}
+        aliases = schema.get("x-aliases", {})
         required = schema.get("required")
         title = str(schema.get("title", "value"))
         return Object(
@@ -118,12 +135,12 @@ class Compiler:
             None if extra is False else self._node(extra),
             self._node(schema["x-keys"]) if "x-keys" in schema else None,
             ARGUMENTS if schema is self._document else WRAPPERS | {title, title.lower()},
+            aliases,
+            ignores_extra=extra is None,
         )
 
 
 def _text(name: str) -> Node:
-    if name == "decimal":
-        return DecimalNumber()
     if name.startswith("uuid"):
         return Formatted("uuid-format", "a UUID: 32 hex digits, grouped 8-4-4-4-12", read_uuid)
     if name in _CALENDAR:

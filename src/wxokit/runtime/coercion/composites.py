@@ -1,12 +1,14 @@
 """Nodes made of other nodes: unions, intersections, recursive references, and the author's own validators."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from .node import JSON_TYPES, Node, is_null_text
-from .outcomes import Failed, Fixed, Outcome, Run, same
+from .literals import UNREADABLE
+from .node import JSON_TYPES, Node, Typed, is_null_text
+from .outcomes import Failed, Fixed, Outcome, Run, WrongTag, same
 from .scalars import Null
 
 
@@ -40,7 +42,7 @@ class Union(Node):
             if len(self.real) == len(failures) == 1:
                 return failures[0]
             near = [failure for failure in failures if failure.parts]
-            return min(near, key=lambda failure: len(failure.parts)) if near else Failed(f"Send {self.wanted}", value)
+            return min(near, key=_distance) if near else Failed(f"Send {self.wanted}", value)
         best = min(readings, key=Fixed.rank)
         if any(
             other is not best and other.rank() == best.rank() and not same(other.value, best.value)
@@ -48,6 +50,11 @@ class Union(Node):
         ):
             return Failed(f"It has more than one reading. Send {self.wanted}", value)
         return best
+
+
+def _distance(failure: Failed) -> tuple[bool, int]:
+    """How far a value is from a branch. One whose tag it does not bear is the farthest."""
+    return any(type(part) is WrongTag for _, part in failure.parts), len(failure.parts)
 
 
 _BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], bool]]] = {
@@ -59,7 +66,7 @@ _BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], bool]]] = {
     "maxLength": ((str,), lambda value, bound: len(value) <= bound),
     "minItems": ((list,), lambda value, bound: len(value) >= bound),
     "maxItems": ((list,), lambda value, bound: len(value) <= bound),
-    "pattern": ((str,), lambda value, pattern: re.search(pattern, value) is not None),
+    "pattern": ((str,), lambda value, pattern: bool(pattern(value))),
     # A URL, a file or an address is not plain text: "null" is none of them.
     "format": ((str,), lambda value, name: name == "password" or not is_null_text(value)),
 }
@@ -134,14 +141,43 @@ class Validated(Node):
         ours = self.inner.mend(value, run)
         if ours is None or (isinstance(ours, Fixed) and ours.rule == "json-text"):
             return ours
+        copies: dict[int, Any] = {}
         try:
-            theirs = self.validator(deepcopy(value))
+            theirs = self.validator(deepcopy(value, copies))
         except Exception:  # noqa: BLE001 - however it fails, it has no reading of this value
             return ours
+        # `deepcopy` keeps the originals alive under the memo's own id.
+        theirs = _restored(theirs, {id(copies[id(part)]): part for part in copies.get(id(copies), ())})
+        if theirs is value:
+            return ours
         rest = self.inner.mend(theirs, run)
-        if rest is not None:
-            # Validation reads a plain quoted scalar as we do. Anything more it would guess at.
-            if isinstance(rest, Failed) or any(repair["rule"] != "quoted-scalar" for repair in rest.repairs()):
-                return ours
-            theirs = rest.value
-        return ours if isinstance(ours, Fixed) and same(ours.value, theirs) else None
+        # Validation reads a plain quoted scalar as we do. Anything more it would guess at.
+        if isinstance(rest, Failed) or (rest and any(repair["rule"] != "quoted-scalar" for repair in rest.repairs())):
+            return ours
+        return None
+
+
+def _restored(value: Any, originals: dict[int, Any]) -> Any:
+    """A validator's result, with the original in place of each copy that it left alone, whose outcome is known."""
+    if id(value) in originals and same(originals[id(value)], value):
+        return originals[id(value)]
+    if type(value) is dict:
+        return {key: _restored(item, originals) for key, item in value.items()}
+    return [_restored(item, originals) for item in value] if type(value) is list else value
+
+
+class JsonText(Typed):
+    """Text that holds JSON of a stated shape."""
+
+    def __init__(self, content: Node) -> None:
+        self.content = content
+        self.wanted = f"JSON text that holds {content.wanted}"
+
+    def read(self, value: Any, run: Run) -> Outcome:
+        held = run.decode(value) if type(value) is str else UNREADABLE
+        if held is UNREADABLE:
+            return self.refuse(value)
+        outcome = self.content.mend(held, run)
+        return (
+            Fixed(json.dumps(outcome.value), None, value, [(None, outcome)]) if isinstance(outcome, Fixed) else outcome
+        )

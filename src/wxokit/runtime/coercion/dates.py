@@ -40,16 +40,18 @@ def read_date(text: str) -> str | None:
 
 def read_datetime(text: str) -> str | None:
     """A day with no time has no reading: `until 17 August` does not mean its first second."""
-    match = re.fullmatch(rf"(.*?[0-9])(?:t|,? (?:at |a las? |às? )?)({_TIME})", text.lower())
-    if match and (day := _day(match[1])) and (clock := read_time(match[2])):
+    match = re.fullmatch(rf"(.*?[0-9])(t|,? (?:at |a las? |às? )?)({_TIME})", text.lower())
+    if match and (day := _day(match[1])) and (clock := read_time(match[3], is_iso=match[2] == "t")):
         return f"{day}T{clock}"
     return None
 
 
-def read_time(text: str) -> str | None:
+def read_time(text: str, *, is_iso: bool = False) -> str | None:
     match = re.fullmatch(_TIME, text.lower())
     if not match or not (match[2] or match[5]):
         return None
+    if (match[6] or "").startswith("-") and not (match[3] or is_iso):
+        return None  # `9:00-11:00` is more likely a span than a zone
     hour, minute, second = int(match[1]), int(match[2] or 0), int(match[3] or 0)
     if match[5]:
         if not 1 <= hour <= 12:

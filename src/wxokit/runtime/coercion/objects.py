@@ -22,8 +22,14 @@ class Object(Typed):
         extra: Node | None,
         keys: Node | None,
         wrappers: frozenset[str],
+        aliases: Mapping[str, str],
+        *,
+        ignores_extra: bool,
     ) -> None:
-        self.fields = fields
+        self.fields = {**fields, **{alias: fields[name] for alias, name in aliases.items()}}
+        self.aliases = aliases
+        # Where unknown fields are ignored, a wrapped value would pass for an empty one.
+        self.hides_wrapper = ignores_extra and bool(fields) and "arguments" not in fields
         self.required = dict.fromkeys(required).keys()
         self.extra = extra
         self.keys = keys
@@ -31,7 +37,9 @@ class Object(Typed):
         self.wanted = f"a JSON object with the fields {', '.join(fields)}" if fields else "a JSON object"
 
     def read(self, value: Any, run: Run) -> Outcome:
-        if type(value) is not dict:
+        if type(value) is not dict or (
+            self.hides_wrapper and len(value) == 1 and type(value.get("arguments")) in (dict, str)
+        ):
             return self.refuse(value)
         if self.keys and (renamed := self._keys(self.keys, value, run)):
             return renamed
@@ -46,14 +54,15 @@ class Object(Typed):
                 continue
             if isinstance(outcome, Fixed):
                 fixes.append((key, outcome))
-            elif (item is None or item == "null") and key in fields and key not in self.required:
+            elif (item is None or item == "null") and key in fields and self.aliases.get(key, key) not in self.required:
                 fixes.append((key, Fixed(ABSENT, "null-for-default", item)))
             elif outcome is not None:
                 failures.append((key, outcome))
                 if len(failures) == MAX_PROBLEMS:
                     break
         if not self.required <= value.keys():
-            failures += [(key, self._missing(key)) for key in self.required if key not in value]
+            given = {self.aliases.get(key, key) for key in value}
+            failures += [(key, self._missing(key)) for key in self.required if key not in given]
         if failures:
             return Failed("", parts=failures)
         if not fixes:
@@ -81,6 +90,8 @@ class Object(Typed):
             if isinstance(outcome, Failed):
                 return Failed(f"That is one of its keys. {outcome.message}", key)
             meaning = outcome.value if outcome else key
+            if isinstance(meaning, list | dict):
+                return Failed("That is one of its keys, and JSON has no way to write such a key", key)
             if meaning in seen:
                 return Failed("Another of its keys means the same. Send each key once", key)
             seen.add(meaning)

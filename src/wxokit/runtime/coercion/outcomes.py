@@ -89,6 +89,12 @@ class Failed:
         return found
 
 
+class WrongTag(Failed):
+    """A field that can have one value only has another, so its object is probably of another kind."""
+
+    __slots__ = ()
+
+
 Outcome = Fixed | Failed | None
 
 

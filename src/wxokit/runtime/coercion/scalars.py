@@ -10,7 +10,7 @@ from typing import Any
 from .literals import Spelled
 from .node import Node, Typed, is_null_text
 from .numbers import JSON_NUMBER, MAX_DIGITS, is_thousands_or_decimal, plain_number, whole_number
-from .outcomes import Failed, Fixed, Outcome, Run, same
+from .outcomes import Failed, Fixed, Outcome, Run, WrongTag, same
 
 # From here up, floats skip integers: the digits that the model wrote are already lost.
 _EXACT_BELOW = 2**53
@@ -198,7 +198,7 @@ class Choice(Typed):
                 same_type = kind is type(matches[0])
                 rule = "enum-spelling" if same_type else "quoted-scalar" if kind is str else "number-for-text"
                 return Fixed(matches[0], rule, value)
-        return self.refuse(value)
+        return (WrongTag if len(self.choices) == 1 else Failed)(f"Send {self.wanted}", value)
 
     def _matches(self, value: str | int, run: Run) -> list[Any]:
         if not self._index:

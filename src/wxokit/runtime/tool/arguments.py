@@ -8,10 +8,12 @@ from ibm_watsonx_orchestrate.agent_builder.tools.types import WXOFile, WXOUser
 from ibm_watsonx_orchestrate.run.context import AgentRun
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from ..coercion import Coercer, Refusal
+from ..coercion import Refusal
+from ..errors import ToolError
 from ..events import Call
 from ..redaction import field_names
-from ..schemas import describe, problems_in, secret_fields
+from ..schemas import Description, secret_fields
+from ..validation import coercer_for, problems_in, validator_for
 from .signature import ToolFunction, with_signature
 
 
@@ -24,7 +26,7 @@ def _mend_reference_types() -> None:
 
     def validate(cls: Any, value: Any, handler: Any = None) -> Any:
         if not isinstance(value, str):
-            raise TypeError("The reference must be a string")
+            raise ValueError("Send the reference as text")
         return cls(value)
 
     for broken in (WXOFile.validate.__func__, WXOUser.validate.__func__):
@@ -51,20 +53,20 @@ class Arguments:
         signature = Signature([parameter for name, parameter in parameters.items() if name != self._run])
         try:
             adapter: TypeAdapter[Any] = TypeAdapter(with_signature(collect, signature))
-            schema, validators = describe(adapter)
+            description = Description(adapter)
         except PydanticUserError as error:
             reason = error.message.splitlines()[0].split(". Set ")[0].rstrip(".")
             raise function.mistake(f"a model cannot send one of its parameters as JSON. {reason}") from None
+        self.adapter, schema = adapter, description.schema
         for body in declared:
             for name, field in (body.properties or {}).items():
                 if name not in parameters or parameters[name].annotation is Parameter.empty:
                     schema["properties"][name] = field.model_dump(mode="json", exclude_none=True)
             required = [*schema.get("required", ()), *(body.required or ())]
             schema["required"] = [name for name in required if name != self._run]
-        self.schema = schema
-        self._validate = adapter.validator.validate_python
-        self._coerce = Coercer(schema, validators)
-        self._secret_names = field_names(secret_fields(schema))
+        self._coerce = coercer_for(description)
+        self._validate = validator_for(adapter, description, self._coerce)
+        self._secret_names = field_names(secret_fields(schema, schema.get("$defs", {})))
 
     def admit(self, args: tuple[Any, ...], sent: dict[str, Any], call: Call) -> dict[str, Any]:
         """Start the call, and give the keywords for the function or raise a `Refusal`."""
@@ -80,7 +82,7 @@ class Arguments:
             problems = refusal.problems
             # A secret under a misspelt name is a secret still.
             misspelt = (each.path for each in problems if each.meant and redactor.is_secret(each.meant))
-            redactor.names |= field_names(path.rpartition(".")[2] for path in misspelt)
+            redactor.names |= field_names(misspelt)
             call.start(sent)
         else:
             call.start(repaired, repairs)
@@ -89,6 +91,9 @@ class Arguments:
                 keywords: dict[str, Any] = self._validate(repaired, strict=False)
             except ValidationError as error:
                 problems = problems_in(error)
+            except ToolError as error:  # from the author's validator
+                call.refusal = error
+                raise
             else:
                 if self._run:
                     keywords[self._run] = run
@@ -102,4 +107,6 @@ def as_run(value: object) -> Any:
     if isinstance(value, AgentRun):
         return value
     fields = dict(value) if isinstance(value, Mapping) else {}
+    if not isinstance(fields.get("request_context", {}), Mapping):
+        del fields["request_context"]
     return AgentRun(**fields) if fields.keys() & AgentRun.model_fields.keys() else AgentRun(request_context=fields)

@@ -8,8 +8,8 @@ _SECTIONS = {
     "Args": "args arguments parameters params argumentos parámetros parametros parâmetros",
     "Returns": "returns return devuelve retorna retorno devolve",
     "Raises": "raises exceptions except lanza excepciones levanta lança exceções",
-    "Example": "example ejemplo exemplo",
-    "Examples": "examples ejemplos exemplos",
+    "Example": "example",
+    "Examples": "examples",
     "Yields": "yields",
     "Attributes": "attributes",
 }
@@ -23,24 +23,24 @@ def mend_docstring(docstring: str | None, parameters: Collection[str]) -> str | 
     description: list[str] = []
     notes: list[str] = []
     sections: dict[str, list[str]] = {}
-    current = description
+    current, is_flush = description, False
     for line in inspect.cleandoc(docstring).splitlines():
         title, colon, rest = line.partition(":")
-        heading = _HEADINGS.get(title.lower()) if colon else None
+        heading = _HEADINGS.get(title.lower()) if colon and title not in parameters else None
+        at_margin = bool(line[:1].strip())
         # `Returns: the id` on one line is a section only after another. Before, the ADK keeps it as description.
         if heading and (description or sections) and (not rest.strip() or sections):
-            current = sections.setdefault(heading, [])
+            current, is_flush = sections.setdefault(heading, []), False
             current += [f"    {rest.strip()}"] if rest.strip() else []
-        elif (
-            line[:1].strip()
-            and sections
-            and (not current or (current is sections.get("Args") and _named(line) in parameters))
-        ):
+        elif sections and line.strip() and (is_flush or (at_margin and not current)):
+            # A section that is not indented runs to the next blank line.
+            is_flush = True
             current.append(f"    {line}")
-        elif sections and line[:1].strip() and current is not notes:
+        elif sections and at_margin and current is not notes:
             current = notes
             notes += ["", line]
         else:
+            is_flush = False
             current.append(line)
     if not sections:
         return docstring
@@ -66,7 +66,7 @@ def _joined(lines: list[str]) -> list[str]:
     """Join each description that wraps without an indent, which makes the whole section unreadable."""
     margin = _margin(lines)
     joined: list[str] = []
-    for line in lines:
+    for line in (re.sub(rf"^( {{{margin}}})[-*] +(?=\w+.*:)", r"\1", line) for line in lines):
         if joined and line[margin : margin + 1].strip() and _named(line) is None:
             joined[-1] += " " + line.strip()
         else:

@@ -7,9 +7,17 @@ from typing import Any
 
 from ibm_watsonx_orchestrate.agent_builder.tools import JsonSchemaObject, PythonTool
 from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from .docstrings import mend_docstring
 from .signature import ToolFunction, with_signature
+
+
+class _Quiet(GenerateJsonSchema):
+    """The ADK has given any warning already."""
+
+    def emit_warning(self, kind: object, detail: str) -> None:
+        pass
 
 
 def build_spec(made: Any, function: ToolFunction) -> Any:
@@ -24,11 +32,11 @@ def build_spec(made: Any, function: ToolFunction) -> Any:
     plain.fn = with_signature(stand_in, function.signature)
     spec = plain.__tool_spec__
     if made.input_schema is None:
-        true = made.arguments.schema
+        true = made.arguments.adapter.json_schema(schema_generator=_Quiet)
         _restore(spec.input_schema, true, true.get("$defs", {}))
     returns = function.signature.return_annotation
     if made.output_schema is None and returns is not inspect.Signature.empty:
-        true = TypeAdapter(returns).json_schema(mode="serialization")
+        true = TypeAdapter(returns).json_schema(mode="serialization", schema_generator=_Quiet)
         _restore(spec.output_schema, true, true.get("$defs", {}), nulls=False)
     return spec
 

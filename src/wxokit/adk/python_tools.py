@@ -1,0 +1,126 @@
+"""Loads a built file with IBM's ADK, and describes or calls its tools. This runs in the worker, once a process."""
+
+import importlib.util
+import inspect
+import logging
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar
+
+from ibm_watsonx_orchestrate.agent_builder.tools import PythonTool
+from pydantic_core import to_jsonable_python
+
+from wxokit.runtime.connections import environment
+from wxokit.runtime.exits import error_for
+from wxokit.runtime.redaction import Redactor
+from wxokit.runtime.secrets import secrets_in
+
+from .guard import allow_only
+
+
+class _Warnings(logging.Handler):
+    """Keeps what the ADK logs, which it would print in colour on stdout."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+        for name in ("ibm_watsonx_orchestrate", "ibm_watsonx_orchestrate_clients", "ibm_watsonx_orchestrate_core"):
+            logging.getLogger(name).handlers = [self]
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def _load(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{path} is not a Python file")
+    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _is_observable(tool: Any) -> bool:
+    # Each built file has its own copy of the class.
+    return type(tool).__name__ == "ObservableTool"
+
+
+def sent_spec(tool: Any) -> Any:
+    return tool.__tool_spec__.model_dump(mode="json", exclude_unset=True, exclude_none=True, by_alias=True)
+
+
+def _describe(module: ModuleType) -> list[dict[str, Any]]:
+    """Each tool as `orchestrate tools import` would send it, less the tenant's ids."""
+    tools = {id(tool): tool for _, tool in inspect.getmembers(module) if isinstance(tool, PythonTool)}
+    described = []
+    for tool in tools.values():
+        spec, function = tool.__tool_spec__, tool.fn.__name__
+        spec.binding.python.function = f"{module.__name__}:{function}"
+        bound = getattr(module, function, None)
+        expected = {each.app_id: each.type for each in tool.expected_credentials}
+        described.append(
+            {
+                "spec": sent_spec(tool),
+                "function": function,
+                "is_bound": bound is tool or bound is tool.fn,
+                "observable": _is_observable(tool),
+                "credentials": {
+                    app_id: [kind.value for kind in (kinds if isinstance(kinds, list) else [kinds])]
+                    for app_id, kinds in expected.items()
+                },
+            }
+        )
+    return described
+
+
+def _call(module: ModuleType, call: dict[str, Any]) -> dict[str, Any]:
+    response = getattr(module, call["function"])(**call["arguments"])
+    answer = response.to_dict() if type(response).__name__ == "ToolResponse" else {"content": response}
+    return dict(to_jsonable_python(answer, inf_nan_mode="strings", bytes_mode="base64"))
+
+
+def describe_failure(error: BaseException) -> dict[str, Any]:
+    """An error with the frames that are the author's, which a built file names by their paths in the project."""
+    frames = [
+        {"file": frame.filename, "line": frame.lineno, "function": frame.name, "code": frame.line}
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not Path(frame.filename).is_absolute() and not frame.filename.startswith(("<", "wxokit/"))
+    ]
+    if isinstance(error, SystemExit):
+        error = error_for(error)
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    message = Redactor(secrets=secrets_in(environment())).clean(str(error))
+    return {"type": type(error).__name__, "message": message, "frames": frames[-20:], "missing_module": missing}
+
+
+class _Watched(os._Environ[str]):
+    """The environment, noting which variables are read. wxokit's own runtime reads a copy, which is not noted."""
+
+    read: ClassVar[set[str]] = set()
+
+    def __getitem__(self, name: str) -> str:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+    def copy(self) -> dict[str, str]:
+        return {name: os._Environ.__getitem__(self, name) for name in self}
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    path, warnings = Path(request["file"]), _Warnings()
+    os.environ.clear()
+    # A `.env` never travels, but python-dotenv would find the developer's from inside their virtual environment.
+    os.environ.update(request["environment"], PYTHON_DOTENV_DISABLED="1")
+    os.chdir(path.parent)
+    allow_only(frozenset(request["allowed"]))
+    try:
+        if "call" in request:
+            return {"response": _call(_load(path), request["call"])}
+        os.environ.__class__ = _Watched
+        tools = _describe(_load(path))
+        return {"tools": tools, "warnings": list(dict.fromkeys(warnings.messages)), "variables": sorted(_Watched.read)}
+    except BaseException as error:  # noqa: BLE001 - whatever the author's code raises is the answer
+        return {"error": describe_failure(error)}
