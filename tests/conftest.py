@@ -1,10 +1,14 @@
 import json
 import os
+import socket
+import threading
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
 import jsonschema_rs
 import pytest
+import uvicorn
 from hypothesis import HealthCheck, settings
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -78,3 +82,44 @@ def connect(_own_environment):
         os.environ.update({f"WXO_CONNECTION_{app_id}_{key}": value for key, value in entries.items()})
 
     return connect
+
+
+@pytest.fixture(scope="session")
+def serve():
+    """Run an app on a real uvicorn, on loopback."""
+
+    @contextmanager
+    def serve(app):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            server = uvicorn.Server(uvicorn.Config(app, log_level="critical", ws="none", log_config=None))
+            thread = threading.Thread(target=server.run, args=([listener],))
+            thread.start()
+            try:
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            finally:
+                server.should_exit = True
+                thread.join()
+
+    return serve
+
+
+@pytest.fixture(scope="session")
+def imported():
+    """The tools that IBM's importer makes of a spec, which must be valid OpenAPI 3.0."""
+    import asyncio
+
+    from ibm_watsonx_orchestrate.agent_builder.tools.openapi_tool import create_openapi_json_tools_from_content
+    from openapi_spec_validator import OpenAPIV30SpecValidator
+
+    def imported(spec):
+        spec = json.loads(json.dumps(spec, allow_nan=False))
+        OpenAPIV30SpecValidator(spec).validate()
+        made = [tool.__tool_spec__ for tool in asyncio.run(create_openapi_json_tools_from_content(spec))]
+        assert len({tool.name for tool in made}) == len(made)
+        return {
+            tool.name: tool.model_dump(mode="json", exclude_unset=True, exclude_none=True, by_alias=True)
+            for tool in made
+        }
+
+    return imported

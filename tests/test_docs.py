@@ -30,6 +30,7 @@ def test_the_example_event(event_schema):
 def test_the_example_scenario_and_settings(tmp_path):
     subprocess.run([sys.executable, "-m", "wxokit", "new", tmp_path], check=True, capture_output=True)
     (tmp_path / "evals/from_docs.yaml").write_text(blocks(ROOT / "docs/scenarios.md", "yaml")[0])
+    (tmp_path / "evals/cases.yaml").unlink()
     (tmp_path / "wxokit.toml").write_text(blocks(ROOT / "docs/projects.md", "toml")[0])
     done = subprocess.run([sys.executable, "-m", "wxokit", "check"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "ok    scenario evals/from_docs.yaml" in done.stdout) == (0, True), done.stdout

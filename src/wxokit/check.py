@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from wxokit.adk.client import Worker
-from wxokit.build import build
+from wxokit.build import build, summary
 from wxokit.evals.runner import run_scenario
 from wxokit.evals.scenario import find_scenarios
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.python_files import find_tool_files
+from wxokit.project.targets import find_targets
 from wxokit.sandbox import Sandbox
 from wxokit.sandbox.lookup import by_name
 
@@ -24,19 +24,19 @@ class Result:
 
 
 def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]:
-    files, scenarios = find_tool_files(project), find_scenarios(project.root)
-    if not files:
-        raise ProjectError(f"There are no Python tools in {project.root}. `wxokit new DIR` starts a project.")
+    targets, scenarios = find_targets(project), find_scenarios(project.root)
+    if not targets:
+        raise ProjectError(f"There are no tools in {project.root}. `wxokit new DIR` starts a project.")
     with Worker() as worker, Sandbox(project, worker, hermetic=True, progress=progress) as sandbox:
         if scenarios:
             # These load while the tools build.
             worker.start()
             sandbox.mocks.launch([mock.connection for mock in project.mocks])
-        report = build(project, files, worker)
+        report = build(project, targets, worker)
         for built in report.built:
             for warning in built.warnings:
                 progress(f"warning: {warning}")
-            yield Result(f"build {shown(built.bundle.source)}: {', '.join(tool.name for tool in built.tools)}")
+            yield Result(f"build {summary(built)}")
         yield from (Result("build", [error]) for error in report.errors)
         if report.errors:
             progress("No scenario was run, since a tool did not build.")

@@ -17,9 +17,11 @@ def test_a_new_project_passes_from_anywhere(wxokit, root):
     wxokit("new", "helpdesk")
     assert wxokit("check", "helpdesk").stdout == (
         f"ok    build helpdesk/{TOOL}: reset_password\n"
+        "ok    build openapi.cases: run_case, get_case_status\n"
+        "ok    scenario helpdesk/evals/cases.yaml\n"
         "ok    scenario helpdesk/evals/reset_password.yaml\n"
         "ok    scenario helpdesk/evals/reset_password_errors.yaml\n"
-        "3 passed, 0 failed\n"
+        "5 passed, 0 failed\n"
     )
     assert "wxokit.secrets.toml" in (root / "helpdesk/.gitignore").read_text().split()
 
@@ -77,7 +79,7 @@ SCENARIOS = {
     "a: 1\n---\nb: 2": "9.yaml: holds 2 YAML documents",
     "calls: [a]": "10.yaml: calls[0] must be a table",
     BOMB: "aliases expand to more than",
-    "[" * 100_000: "nested more than 100 levels",
+    "[" * 200 + "]" * 200: "nested more than 100 levels",
     "description: ñ".encode("cp1252"): "13.yaml:1: is not UTF-8 text",
     # YAML 1.1 would make false of `no`, and 7 of 007.
     CALL.replace("jperez", "no")
@@ -86,17 +88,22 @@ SCENARIOS = {
 
 
 def test_mistakes_in_scenarios_say_where_they_are(scaffold, wxokit, write):
-    write({f"evals/tests/{n}.yaml": text if isinstance(text, bytes) else text.encode() for n, text in enumerate(SCENARIOS)})
+    write(
+        {
+            f"evals/tests/{n}.yaml": text if isinstance(text, bytes) else text.encode()
+            for n, text in enumerate(SCENARIOS)
+        }
+    )
     output = wxokit("check", code=1).stdout
     assert [message for message in SCENARIOS.values() if message not in output] == []
-    assert output.endswith(f"3 passed, {len(SCENARIOS)} failed\n")
+    assert output.endswith(f"5 passed, {len(SCENARIOS)} failed\n")
 
 
 def test_files_as_windows_saves_them(scaffold, wxokit):
     for path in [path for path in scaffold.rglob("*") if path.is_file()]:
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     edit(scaffold / "wxokit.toml", f'"{TOOL}"', "'" + TOOL.replace("/", "\\") + "'")
-    assert wxokit("check").stdout.endswith("3 passed, 0 failed\n")
+    assert wxokit("check").stdout.endswith("5 passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(
@@ -125,7 +132,7 @@ def test_mistakes_in_settings(scaffold, wxokit, write, name, content, message):
 
 
 def test_a_folder_with_no_tools_does_not_pass(wxokit):
-    assert "no Python tools" in wxokit("check", code=1).stderr
+    assert "no tools" in wxokit("check", code=1).stderr
 
 
 @pytest.mark.parametrize(

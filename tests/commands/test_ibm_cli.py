@@ -75,7 +75,7 @@ def snippet(shared, start, end):
 
 def test_the_guides_template_is_imported_and_its_upload_runs_alone(tenant, scaffold, wxokit, shared, alone):
     (scaffold / TOOL).write_text(snippet(shared, "# === inline compat shim", "\nImport\n"), encoding="utf-8")
-    command = wxokit("build").stdout
+    command = wxokit("build", TOOL).stdout
     printed = snippet(shared, "orchestrate tools import -k python", "\nGotchas").replace("\\\n", "")
     assert command.split() == printed.replace("wxo/tools/python", "dist/ad_tools").split()
     tenant.run("orchestrate connections import -f wxo/connections/ad_demo.yaml")
@@ -86,7 +86,7 @@ def test_the_guides_template_is_imported_and_its_upload_runs_alone(tenant, scaff
     folder, names = tenant.unpack()
     assert names == ["ad_tools.py", "bundle-format", "requirements.txt"]
     project = find_project(scaffold)
-    with Mocks(scaffold, project.mocks, print) as mocks:
+    with Mocks(scaffold, project.mocks, print, tenant.state / "events.jsonl") as mocks:
         done = alone(
             folder,
             "import ad_tools; print(ad_tools.reset_password(username='jperez', notify='false').to_json())",
@@ -105,11 +105,14 @@ def test_the_scaffolds_readme_imports_the_whole_project(tenant, scaffold, wxokit
     commands = (scaffold / "README.md").read_text().split("```sh\n")[-1].removesuffix("```\n").splitlines()
     for command in commands:
         tenant.run(command)
-    (spec,) = tenant.created("tools")
+    spec, *operations = tenant.created("tools")
+    for sent in operations:
+        assert sent["binding"]["openapi"].pop("connection_id")
+        assert sent == json.loads(wxokit("show", sent["name"], "--format", "json").stdout)
     assert list(spec["binding"]["python"].pop("connections")) == ["ad_demo"]
     assert spec["binding"]["python"].pop("requirements") == []
     assert spec == json.loads(wxokit("show", "reset_password", "--format", "json").stdout)
-    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [1]
+    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [3]
     assert "requires an app-id 'ad_demo'" in tenant.run(commands[3].removesuffix(" --app-id ad_demo"), code=1)
 
 
@@ -147,3 +150,25 @@ def test_the_guides_input_model_runs_as_printed(scaffold, shared):
 def test_the_copied_cases_are_current(shared):
     copied = Path(__file__).parents[1] / "data/coercion.jsonl"
     assert copied.read_bytes() == (shared / "cases/coercion.jsonl").read_bytes()
+
+
+GUIDE_APP = """
+from fastapi import APIRouter, FastAPI, Header
+from wxokit.backend import expose
+app, router = FastAPI(), APIRouter(prefix="/api/v1")
+def do_the_work(input):
+    return {"company": input.target_companyid, "profiles": input.profile_ids}
+%s
+%s
+app.include_router(router)
+expose(app, {"POST /api/v1/cases/run"})
+"""
+
+
+def test_the_guides_handler_runs_as_printed(scaffold, wxokit, shared):
+    model = snippet(shared, "from pydantic import BaseModel, field_validator\nfrom wxo", "\nObservabilidad")
+    (scaffold / "app/main.py").write_text(GUIDE_APP % (model, snippet(shared, "from app.audit", "\n---")))
+    result = wxokit("call", "run_case", "case_id=C-7", "target_companyid=21", 'profile_ids=["a"]')
+    assert json.loads(result.stdout) == {"company": 21, "profiles": ["a"]}
+    events = map(json.loads, wxokit("trace", "C-7", "--format", "json").stdout.splitlines())
+    assert [event["event"] for event in events] == ["tool.run_case.started", "tool.run_case.completed"]

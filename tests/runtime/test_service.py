@@ -3,7 +3,6 @@ import dataclasses
 import inspect
 import os
 import socket
-import threading
 import traceback
 from contextlib import contextmanager
 from datetime import date
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
-import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, PlainSerializer, SecretStr
@@ -32,14 +30,9 @@ async def anything(path: str, request: Request):
 
 
 @pytest.fixture(scope="module")
-def url():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_level="critical", ws="none", log_config=None))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
+def url(serve):
+    with serve(app) as url:
+        yield url
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Turns each Python tool file into one self-contained file that IBM's CLI imports, and proves that it loads."""
+"""Turns a project's tools into the files that IBM's CLI imports, and proves with the ADK that it can."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,35 +6,47 @@ from pathlib import Path
 
 from wxokit.adk.client import Worker
 from wxokit.project.config import Project
-from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
+from wxokit.project.targets import Target
 
 from .bundle import assemble
 from .proof import Built, prove
+from .specs import BuiltSpec, build_spec
+
+AnyBuilt = Built | BuiltSpec
 
 
 @dataclass
 class Report:
-    built: list[Built] = field(default_factory=list)
+    built: list[AnyBuilt] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
-def build(project: Project, files: Sequence[Path], worker: Worker) -> Report:
-    """Build these tool files in memory. One that fails does not stop the others."""
+def build(project: Project, targets: Sequence[Target], worker: Worker, *, for_import: bool = False) -> Report:
+    """Build these in memory. One that fails does not stop the others. Only `for_import` must each server be known."""
     report = Report()
-    owners: dict[str, Path] = {}
-    for file in files:
+    owners: dict[str, str] = {}
+    for target in targets:
         try:
-            built = prove(project, assemble(project, file), worker)
-            claims = [f"the tool name {tool.name}" for tool in built.tools]
-            for claim in claims:
-                if claim in owners or claims.count(claim) > 1:
-                    other = shown(owners.get(claim, file))
-                    raise ProjectError(f"{shown(file)}: {claim} is also used in {other}. Rename one of the two.")
+            built = (
+                prove(project, assemble(project, target), worker)
+                if isinstance(target, Path)
+                else build_spec(project, target, worker, for_import=for_import)
+            )
+            names: dict[str, str] = {}
+            for tool in built.tools:
+                if other := owners.get(tool.name) or names.get(tool.name):
+                    raise ProjectError(f"{built.label}: the tool name {tool.name} is also used in {other}. Rename one.")
+                names[tool.name] = built.label
         except ProjectError as error:
             report.errors.append(str(error))
         else:
-            owners |= dict.fromkeys(claims, file)
+            owners |= names
             report.built.append(built)
     report.errors = list(dict.fromkeys(report.errors))
     return report
+
+
+def summary(built: AnyBuilt) -> str:
+    names = [tool.name for tool in built.tools]
+    return f"{built.label}: {', '.join(names) if len(names) <= 8 else f'{len(names)} tools'}"

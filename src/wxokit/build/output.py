@@ -11,12 +11,28 @@ from pathlib import Path
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.python_files import is_built
+from wxokit.project.specs import write_document
+from wxokit.project.targets import BUILT_KEY, is_built_spec
 
 from .proof import Built
+from .specs import BuiltSpec
 
 
-def write(built: Built, out: Path, root: Path) -> Path:
-    """Replace `out/<stem>/`, which must be empty or an earlier build's, and give the path of the file to import."""
+def write(built: Built | BuiltSpec, out: Path, root: Path) -> Path:
+    """Write into `out`, replacing only what an earlier build wrote, and give the path of the file to import."""
+    return _write_bundle(built, out, root) if isinstance(built, Built) else _write_spec(built, out)
+
+
+def _write_spec(built: BuiltSpec, out: Path) -> Path:
+    file = out / f"{built.settings.name}.openapi.json"
+    if file.exists() and not is_built_spec(file):
+        raise ProjectError(f"{shown(file)}: is not a file that wxokit built. Choose another --out.")
+    write_document(file, {BUILT_KEY: True} | built.conversion.spec)
+    write_document(file.with_suffix(".report.json"), built.conversion.report)
+    return file
+
+
+def _write_bundle(built: Built, out: Path, root: Path) -> Path:
     folder = out / built.bundle.stem
     try:
         if folder.exists() and any(folder.iterdir()):
@@ -40,12 +56,20 @@ def _check_owner(earlier: Path, source: Path, root: Path) -> None:
         )
 
 
-def import_command(built: Built, file: Path) -> str:
+def import_command(built: Built | BuiltSpec, file: Path) -> str:
     """The `orchestrate` command that imports a built file, quoted for this system's shell."""
-    words = ["orchestrate", "tools", "import", "-k", "python", "-f", shown(file)]
-    words += ["-r", shown(file.with_name("requirements.txt"))]
-    if built.bundle.has_data:
-        words += ["-p", shown(file.parent)]
+    words = [
+        "orchestrate",
+        "tools",
+        "import",
+        "-k",
+        "python" if isinstance(built, Built) else "openapi",
+        "-f",
+        shown(file),
+    ]
+    if isinstance(built, Built):
+        words += ["-r", shown(file.with_name("requirements.txt"))]
+        words += ["-p", shown(file.parent)] if built.bundle.has_data else []
     for app_id in built.connections:
         words += ["--app-id", app_id]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,25 @@ from .cache import ProofCache
 
 @dataclass(frozen=True)
 class Tool:
-    """`spec` is what IBM's import sends. `credentials` maps each expected app id to the types that it may have."""
+    """`spec` is what IBM's import sends. An `observable` tool repairs and traces its own calls.
+
+    The rest is a Python tool's. `credentials` maps each app id that it expects to the types that this may have.
+    """
 
     spec: dict[str, Any]
-    function: str
-    is_bound: bool
     observable: bool
-    credentials: dict[str, list[str]]
+    function: str = ""
+    is_bound: bool = True
+    credentials: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return str(self.spec["name"])
+
+    @property
+    def run_parameter(self) -> str | None:
+        name: str | None = self.spec["binding"].get("python", {}).get("agent_run_paramater")
+        return name
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,10 @@ class Built:
     connections: list[str]
     warnings: list[str]
     cached: bool
+
+    @property
+    def label(self) -> str:
+        return shown(self.bundle.source)
 
 
 def without_connections(environment: dict[str, str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ _COMMANDS = {
     "build": "Make the files that IBM's CLI imports.",
     "call": "Run a tool as the platform would.",
     "show": "Print what the model is told about a tool.",
+    "openapi": "Convert a spec or an app into tools that WxO imports.",
     "trace": "Print the timeline of a call or a case.",
 }
 

@@ -11,6 +11,7 @@ from wxokit.runtime.coercion import Refusal, repair
 from wxokit.sandbox import Sandbox
 from wxokit.sandbox.lookup import find_tool
 from wxokit.timeline.text import render
+from wxokit.upstream.openapi import argument_schemas
 
 from .console import json_result, progress
 
@@ -21,7 +22,7 @@ from .console import json_result, progress
 @click.option("--context", metavar="NAME=VALUE", multiple=True, help="An entry of the AgentRun's request context.")
 @click.option("--no-mocks", is_flag=True, help="Reach the real services, even those that have a mock.")
 def command(name: str, pairs: tuple[str, ...], context: tuple[str, ...], no_mocks: bool) -> None:
-    """Build TOOL and run the built file with its connections. The result goes to stdout, the timeline to stderr.
+    """Build TOOL and run it with its connections. The result goes to stdout, the timeline to stderr.
 
     NAME=VALUE sends text, as a careless model would. NAME:=JSON sends a JSON value.
     """
@@ -64,9 +65,9 @@ def _values(pairs: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _typed(arguments: dict[str, Any], pairs: tuple[str, ...], tool: Tool) -> dict[str, Any]:
-    """A tool on plain `@tool` repairs nothing, and a command line has no types. So text is read as its schema says."""
+    """For a tool that repairs nothing, text is read as its schema says, since a command line has no types."""
     texts = {name: arguments[name] for pair in pairs if (name := pair.partition("=")[0]) in arguments}
     try:
-        return {**arguments, **repair({"properties": tool.spec["input_schema"].get("properties", {})}, texts)[0]}
+        return {**arguments, **repair({"properties": argument_schemas(tool.spec)}, texts)[0]}
     except Refusal as refusal:
         raise click.UsageError(str(refusal)) from None

@@ -8,7 +8,6 @@ import click
 
 from wxokit.adk.client import Worker
 from wxokit.project.config import find_project
-from wxokit.project.documents import shown
 from wxokit.sandbox.lookup import find_tool
 
 from .console import json_result, result
@@ -31,16 +30,18 @@ _NOTED = (
 @click.argument("name", metavar="TOOL")
 @click.option("--format", "style", type=click.Choice(["text", "json"]), default="text", help="json is the whole spec.")
 def command(name: str, style: str) -> None:
-    """Print what the model is told about TOOL: the spec that IBM's import makes of its built file."""
+    """Print what the model is told about TOOL: the spec that IBM's import makes of it."""
     with Worker() as worker:
         built, tool = find_tool(find_project(Path()), name, worker)
     spec = tool.spec
     if style == "json":
         json_result(spec)
         return
-    facts = [shown(built.bundle.source), spec["permission"], *(f"connection {each}" for each in built.connections)]
+    binding = spec["binding"].get("openapi")
+    request = [f"{binding['http_method']} {binding['http_path']}"] if binding else []
+    facts = [built.label, *request, spec["permission"], *(f"connection {each}" for each in built.connections)]
     lines = [f"{tool.name} ({', '.join(facts)})", indent(spec["description"].strip(), "  "), "", "Arguments"]
-    run = spec["binding"]["python"].get("agent_run_paramater")
+    run = tool.run_parameter
     lines += list(_fields(spec["input_schema"], "  ", skip=run)) or ["  none"]
     if run:
         lines.append(f"  The platform fills {run}.")
@@ -56,7 +57,12 @@ def _fields(schema: dict[str, Any], margin: str, skip: str | None = None) -> Ite
             notes += [f"{key} {json.dumps(field[key], ensure_ascii=False)}" for key in _NOTED if key in field]
             yield f"{margin}{name}: {', '.join([_type(field), *notes])}"
             yield from _described(field, margin + "    ")
-    for part in (*schema.get("anyOf", ()), *schema.get("oneOf", ()), *filter(None, [schema.get("items")])):
+    for part in (
+        *schema.get("allOf", ()),
+        *schema.get("anyOf", ()),
+        *schema.get("oneOf", ()),
+        *filter(None, [schema.get("items")]),
+    ):
         yield from _fields(part, margin)
 
 

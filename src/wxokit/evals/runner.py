@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from wxokit.build.proof import Built, Tool
+from wxokit.build import AnyBuilt
+from wxokit.build.proof import Tool
 from wxokit.project.errors import ProjectError, suggest
 from wxokit.sandbox import Sandbox
 
@@ -11,7 +12,7 @@ from .expectations import unmet
 from .scenario import read_scenario
 
 
-def run_scenario(path: Path, tools: Mapping[str, tuple[Built, Tool]], sandbox: Sandbox) -> list[str]:
+def run_scenario(path: Path, tools: Mapping[str, tuple[AnyBuilt, Tool]], sandbox: Sandbox) -> list[str]:
     """What went wrong, if anything. A scenario stops at the first call that falls short."""
     try:
         steps = read_scenario(path)

@@ -23,6 +23,27 @@ class ToolSettings:
 
 
 @dataclass(frozen=True)
+class SpecSettings:
+    """One OpenAPI source. `label` is how messages name it."""
+
+    name: str
+    source: str
+    label: str
+    only: tuple[str, ...] = ()
+    server: str | None = None
+    connection: str | None = None
+    allow_refs: tuple[str, ...] = ()
+
+
+def expand(text: str, where: str) -> str:
+    """Text with each `${NAME}` read from the environment."""
+    for name in re.findall(r"\$\{(\w+)\}", text):
+        if not os.environ.get(name):
+            raise ProjectError(f"{CONFIG_FILE}: {where} reads ${{{name}}}, which is not set. Set that variable.")
+    return re.sub(r"\$\{(\w+)\}", lambda match: os.environ[match[1]], text)
+
+
+@dataclass(frozen=True)
 class Mock:
     """A local stand-in for a service: an ASGI `app`, or a `command`. `url_key` is the entry that gets its URL."""
 
@@ -38,6 +59,7 @@ class Project:
     root: Path
     tools: Mapping[Path, ToolSettings] = field(default_factory=dict)
     mocks: tuple[Mock, ...] = ()
+    specs: tuple[SpecSettings, ...] = ()
 
     def settings(self, tool_file: Path) -> ToolSettings:
         return self.tools.get(tool_file, ToolSettings())
@@ -76,7 +98,7 @@ def find_project(start: Path) -> Project:
 
 def _read(root: Path) -> Project:
     config = read_toml(root / CONFIG_FILE)
-    config.allow("tools", "mocks")
+    config.allow("tools", "openapi", "mocks")
     tools = {
         _file(root, name, table): _tool_settings(root, table) for name, table in config.table("tools").tables().items()
     }
@@ -84,7 +106,8 @@ def _read(root: Path) -> Project:
     mocked = [mock.connection for mock in mocks]
     if twice := next((app_id for app_id in mocked if mocked.count(app_id) > 1), None):
         raise ProjectError(f"{shown(config.path)}: two mocks stand in for connection {twice}. Keep one.")
-    return Project(root, tools, mocks)
+    specs = tuple(_spec(name, table) for name, table in config.table("openapi").tables().items())
+    return Project(root, tools, mocks, specs)
 
 
 def _file(root: Path, name: str, table: Table) -> Path:
@@ -101,6 +124,23 @@ def _tool_settings(root: Path, table: Table) -> ToolSettings:
         connections=tuple(table.texts("connections")),
         requirements=_file(root, requirements, table) if requirements else None,
         data=tuple(pattern.replace("\\", "/") for pattern in table.texts("data")),
+    )
+
+
+def _spec(name: str, table: Table) -> SpecSettings:
+    table.allow("source", "only", "server", "connection", "allow_refs")
+    if not re.fullmatch(r"[\w-]+", name):
+        raise table.error("names a file, so use only letters, digits, `_` and `-`")
+    if table.values.get("only") == []:
+        raise table.error("is empty. Name an operation, or remove the key to take them all", "only")
+    return SpecSettings(
+        name,
+        table.require("source", str).replace("\\", "/"),
+        table.name,
+        only=tuple(table.texts("only")),
+        server=table.get("server", str),
+        connection=table.get("connection", str),
+        allow_refs=tuple(table.texts("allow_refs")),
     )
 
 

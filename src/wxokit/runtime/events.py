@@ -7,12 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .connections import Environment, environment
 from .destinations import MORE_REPAIRS, Destination, Event, destination
 from .redaction import Redactor, field_names
 from .secrets import secrets_in
+
+if TYPE_CHECKING:
+    from .coercion import Problem
 
 FORMAT_VERSION = 1
 MAX_REPAIRS = 50
@@ -60,6 +63,8 @@ class Call:
     case_id: str | None = None
     #: Why this call's own arguments were refused. A refusal from a call inside it is a failure of this one.
     refusal: Exception | None = None
+    #: Whether its final event is written. Later endings are passed over.
+    is_over = False
     _started: Event | None = None
     _notes: Mapping[str, Any] = {}
 
@@ -105,6 +110,18 @@ class Call:
         self._started = self._event(self._ids[48:80], f"tool.{self.source.name}.started", "started", recorded, shown)
         self._write(self._started)
 
+    def refuse(self, sent: Mapping[str, Any], problems: Sequence["Problem"]) -> Exception:
+        """The error for arguments that could not be repaired, which starts the call with them as they were sent."""
+        from .coercion import Refusal
+
+        if self._started is None:
+            # A secret under a misspelt name is a secret still.
+            misspelt = (each.path for each in problems if each.meant and self.redactor.is_secret(each.meant))
+            self.redactor.names |= field_names(misspelt)
+            self.start(sent)
+        self.refusal = Refusal(problems, self.redactor)
+        return self.refusal
+
     def complete(self, output: object) -> None:
         if self._write is not None:
             self._end("completed", self.redactor.clean(output), None)
@@ -121,8 +138,9 @@ class Call:
     def _end(self, status: str, output: object, error: object) -> None:
         if self._started is None:
             self.start({})
-        if self._write is None or self._started is None:
+        if self._write is None or self._started is None or self.is_over:
             return
+        self.is_over = True
         event = self._started.copy()
         event["id"] = self._ids[80:]
         event["ts"] = _timestamp()
@@ -144,7 +162,7 @@ class Call:
             return
         data = self.redactor.clean(payload)
         prefix, _, status = name.rpartition(".")
-        if self._started and prefix == f"tool.{self.source.name}" and status in _STATUSES:
+        if self._started and not self.is_over and prefix == f"tool.{self.source.name}" and status in _STATUSES:
             # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
             self._notes = {**self._notes, status: data}
             if self.case_id is None:

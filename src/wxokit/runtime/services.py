@@ -75,8 +75,7 @@ class Service:
     def request(self, method: str, template: str, **options: Unpack[Options]) -> Any:
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"A request takes {', '.join(Options.__annotations__)}, not {', '.join(sorted(unknown))}.")
-        # Read for each request: a client made at import outlives the credentials of one call.
-        connection = environment().require(self.app_id)
+        connection = self.connection()
         base, method = self._base_url(connection), method.upper()
         request = self._prepare(method, base + fill_path(template, options.get("path", {})), connection, options)
         retries_left, pause = self.retries if method in _IDEMPOTENT else 0, 0.2
@@ -95,6 +94,10 @@ class Service:
                 raise failure
             time.sleep(wait)
             retries_left, pause = retries_left - 1, min(pause * 2, _LONGEST_WAIT)
+
+    def connection(self) -> Connection:
+        # Read for each request: a client made at import outlives the credentials of one call.
+        return environment().require(self.app_id)
 
     def _base_url(self, connection: Connection) -> str:
         entries = {key.lower(): value.strip() for key, value in connection.entries.items()}
@@ -135,6 +138,8 @@ class Service:
     def _send(self, request: requests.PreparedRequest) -> tuple[requests.Response, bytes]:
         session, deadline = _session(), time.monotonic() + self.timeout
         settings = session.merge_environment_settings(request.url or "", {}, True, None, None)
+        if re.match(r"https?://127\.0\.0\.1[:/]", request.url or ""):
+            settings["proxies"] = {}  # a proxy's loopback is not this machine's
         # The adapter, unlike the session, never follows a redirect to another endpoint, nor keeps a cookie.
         with session.get_adapter(request.url or "").send(request, timeout=self.timeout, **settings) as response:
             content = bytearray()

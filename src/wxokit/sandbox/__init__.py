@@ -1,22 +1,20 @@
 """A local stand-in for the platform: it runs built tools with their connections, and collects their events."""
 
-import os
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wxokit.adk.client import Failure, Worker
+from wxokit.build import AnyBuilt
 from wxokit.build.proof import Built, Tool
 from wxokit.project.config import Project
-from wxokit.project.history import trace_setting
-from wxokit.runtime.destinations import Event, destination
-from wxokit.runtime.events import ended
-from wxokit.store.jsonl import EventFile
+from wxokit.store.jsonl import Event
 
 from .environment import ToolEnvironment
+from .journal import Journal
 from .mocks import Mocks
 
 
@@ -32,7 +30,8 @@ class Outcome:
     def status(self) -> str:
         if self.failure is None:
             return "completed"
-        return "refused" if self.events and self.events[-1]["status"] == "refused" else "failed"
+        is_refused = self.events[-1]["status"] == "refused" if self.events else self.failure.type == "Refusal"
+        return "refused" if is_refused else "failed"
 
 
 class Sandbox:
@@ -47,13 +46,15 @@ class Sandbox:
         hermetic: bool = False,
         progress: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self._project = project
         self._worker = worker
+        self._hermetic = hermetic
         self._stack = ExitStack()
         self._folder = Path(
             self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
         )
-        self.mocks = self._stack.enter_context(Mocks(project.root, project.mocks if use_mocks else (), progress))
+        self._journal = Journal(project, self._folder / "events.jsonl")
+        mocks = Mocks(project.root, project.mocks if use_mocks else (), progress, self._journal.path)
+        self.mocks = self._stack.enter_context(mocks)
         self._environment = ToolEnvironment(project, self.mocks, hermetic=hermetic)
         self._files: dict[Path, Path] = {}
 
@@ -64,40 +65,32 @@ class Sandbox:
         self._stack.close()
 
     def call(
-        self, built: Built, tool: Tool, arguments: Mapping[str, Any], context: Mapping[str, Any] | None = None
+        self, built: AnyBuilt, tool: Tool, arguments: Mapping[str, Any], context: Mapping[str, Any] | None = None
     ) -> Outcome:
-        """Call a tool from its built file, loaded afresh. `context` is the agent run's request context."""
+        """Call a tool as the platform would. `context` is a Python tool's request context."""
+        if isinstance(built, Built):
+            answer = self._run(built, tool, dict(arguments), dict(context or {}))
+        else:
+            from .openapi import request
+
+            variables = self._environment.variables(built)
+            answer = request(built, tool, arguments, variables, self.mocks, hermetic=self._hermetic)
+        if isinstance(answer, Failure):
+            return Outcome({}, answer, self._journal.collect(answer))
+        return Outcome(answer["response"], None, self._journal.collect(None))
+
+    def _run(
+        self, built: Built, tool: Tool, arguments: dict[str, Any], context: dict[str, Any]
+    ) -> dict[str, Any] | Failure:
         self._worker.start()
-        bundle, arguments = built.bundle, dict(arguments)
+        bundle = built.bundle
         if bundle.source not in self._files:
             self._files[bundle.source] = bundle.write(self._folder / str(len(self._files)) / bundle.stem)
-        if run := tool.spec["binding"]["python"].get("agent_run_paramater"):
-            arguments[run] = {"request_context": dict(context or {})}
-        # A file keeps `started` even if the tool then kills its process.
-        journal = self._folder / "events.jsonl"
-        journal.write_bytes(b"")
-        answer = self._worker.ask(
+        if tool.run_parameter:
+            arguments[tool.run_parameter] = {"request_context": context}
+        return self._worker.ask(
             file=str(self._files[bundle.source]),
             allowed=sorted(bundle.requirements.modules),
-            environment=self._environment.variables(built) | {"WXOKIT_TRACE": os.fspath(journal)},
+            environment=self._environment.variables(built) | {"WXOKIT_TRACE": str(self._journal.path)},
             call={"function": tool.function, "arguments": arguments},
         )
-        events = list(EventFile(journal).read())
-        if isinstance(answer, Failure):
-            events += _endings(events, answer)
-        self._record(events)
-        return Outcome({}, answer, events) if isinstance(answer, Failure) else Outcome(answer["response"], None, events)
-
-    def _record(self, events: list[Event]) -> None:
-        with suppress(OSError):  # the destination then falls back to the log
-            self._project.make_state()
-        if write := destination(trace_setting(self._project)):
-            for event in events:
-                write(event)
-
-
-def _endings(events: list[Event], failure: Failure) -> list[Event]:
-    """`failed` events for the calls that a crash or the time limit left open, innermost first."""
-    last = {event["span_id"]: event for event in events}
-    error = {"type": failure.type, "message": failure.message}
-    return [ended(event, error) for event in reversed(last.values()) if event["status"] == "started"]

@@ -2,8 +2,10 @@
 
 import os
 from functools import cached_property
+from typing import Any
 
-from wxokit.build.proof import Built, without_connections
+from wxokit.build import AnyBuilt
+from wxokit.build.proof import without_connections
 from wxokit.project.config import Project
 from wxokit.project.connections import Declared, declared_connection, local_credentials, scheme_of
 from wxokit.runtime.connections import ENTRY_PREFIX, KEY_VALUE, REQUIRED_ENTRIES, SCHEME_PREFIX, Environment, sanitize
@@ -12,7 +14,12 @@ from .mocks import Mocks
 
 # What a Python process needs from any system.
 _SYSTEM = ("HOME", "LANG", "LC_ALL", "PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "TZ", "USERPROFILE")
-_MOCK_CREDENTIAL = "mock-credential"
+
+
+def _kinds_in_spec(tool: dict[str, Any]) -> list[str]:
+    """The kinds of connection that an OpenAPI tool's security schemes call for."""
+    schemes = tool["binding"].get("openapi", {}).get("security", ())
+    return ["api_key" if each["type"] == "apiKey" else each.get("scheme", "oauth2") for each in schemes]
 
 
 class ToolEnvironment:
@@ -22,7 +29,7 @@ class ToolEnvironment:
         self._hermetic = hermetic
         self._declared: dict[str, Declared | None] = {}
 
-    def variables(self, built: Built) -> dict[str, str]:
+    def variables(self, built: AnyBuilt) -> dict[str, str]:
         """Only the connections that are bound to this tool file are there."""
         variables = {name: value for name, value in os.environ.items() if not self._hermetic or name in _SYSTEM}
         variables = without_connections(variables)
@@ -35,17 +42,18 @@ class ToolEnvironment:
         direct = variables.pop("no_proxy", None) or variables.get("NO_PROXY")
         return variables | {"NO_PROXY": f"{direct},127.0.0.1" if direct else "127.0.0.1"}
 
-    def _connection(self, app_id: str, built: Built) -> tuple[str, dict[str, str]]:
+    def _connection(self, app_id: str, built: AnyBuilt) -> tuple[str, dict[str, str]]:
         if app_id not in self._declared:
             self._declared[app_id] = declared_connection(self._project, app_id)
         declared = self._declared[app_id]
         given_scheme, entries = (None, {}) if self._hermetic else self._credentials(app_id, built)
         expected = [kind for tool in built.tools for kind in tool.credentials.get(app_id, ())]
+        expected += [kind for tool in built.tools for kind in _kinds_in_spec(tool.spec)]
         scheme = given_scheme or (declared.scheme if declared else scheme_of(expected[0]) if expected else KEY_VALUE)
         if mock := self._mocks.for_connection(app_id):
             url = self._mocks.url(mock)
             entries = {key: value for key, value in entries.items() if key.lower() not in ("url", "base_url")}
-            entries = dict.fromkeys(REQUIRED_ENTRIES.get(scheme, ()), _MOCK_CREDENTIAL) | entries | {"url": url}
+            entries |= dict.fromkeys(REQUIRED_ENTRIES.get(scheme, ()), self._mocks.credential) | {"url": url}
             keys = [other.url_key for other in map(self._mocks.for_connection, built.connections) if other]
             # Two mocks under one key would clash. `service` finds each by its server URL all the same.
             if scheme == KEY_VALUE and keys.count(mock.url_key) == 1:
@@ -54,7 +62,7 @@ class ToolEnvironment:
             entries.setdefault("url", declared.server_url)
         return scheme, entries
 
-    def _credentials(self, app_id: str, built: Built) -> tuple[str | None, dict[str, str]]:
+    def _credentials(self, app_id: str, built: AnyBuilt) -> tuple[str | None, dict[str, str]]:
         """The developer's own: the secrets file's `local` table, and over it the platform's variables."""
         # Naming every connection that may be there keeps `a` from taking the entries of `a_2`.
         named = {SCHEME_PREFIX + sanitize(each): "" for each in (*built.connections, *self._file)}

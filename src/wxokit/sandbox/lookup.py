@@ -1,32 +1,34 @@
 """Finds a tool by its name, building no more of the project than it must."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from wxokit.adk.client import Worker
-from wxokit.build import build
-from wxokit.build.proof import Built, Tool
+from wxokit.build import AnyBuilt, build
+from wxokit.build.proof import Tool
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, UsageError, suggest
-from wxokit.project.python_files import declarations, find_tool_files, read_source
+from wxokit.project.python_files import declarations, read_source
+from wxokit.project.targets import find_targets
 
 
-def by_name(built: Iterable[Built]) -> dict[str, tuple[Built, Tool]]:
+def by_name(built: Iterable[AnyBuilt]) -> dict[str, tuple[AnyBuilt, Tool]]:
     return {tool.name: (each, tool) for each in built for tool in each.tools}
 
 
-def find_tool(project: Project, name: str, worker: Worker) -> tuple[Built, Tool]:
-    """The tool with this name. Where two files have one, `path/to/file.py:name` chooses."""
-    path, _, name = name.rpartition(":") if ".py:" in name else ("", "", name)
-    files = find_tool_files(project, [Path(path)] if path else [])
-    names = {file: _declared_names(file, project) for file in files}
-    likely = [file for file in files if name in names[file]]
+def find_tool(project: Project, name: str, worker: Worker) -> tuple[AnyBuilt, Tool]:
+    """The tool with this name. Where two files have one, `path/to/file:name` chooses."""
+    path, _, name = name.rpartition(":") if re.search(r"\.(?:py|json|ya?ml):", name) else ("", "", name)
+    targets = find_targets(project, [Path(path)] if path else [])
+    names = {each: _declared_names(each, project) if isinstance(each, Path) else {None} for each in targets}
+    likely = [each for each in targets if isinstance(each, Path) and name in names[each]]
     if len(likely) > 1:
         choices = " or ".join(f"{shown(file)}:{name}" for file in likely)
         raise UsageError(f"{len(likely)} files define {name}. Write {choices}.")
-    report = build(project, likely or [file for file in files if None in names[file]], worker)
+    report = build(project, likely or [each for each in targets if None in names[each]], worker)
     tools = by_name(report.built)
     if name in tools:
         return tools[name]

@@ -1,5 +1,7 @@
 """Starts a project's mock services on free loopback ports, and leaves none running."""
 
+import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -16,13 +18,14 @@ START_LIMIT = 30.0
 
 
 class _Running:
-    def __init__(self, mock: Mock, root: Path, stack: ExitStack) -> None:
+    def __init__(self, mock: Mock, root: Path, variables: dict[str, str], stack: ExitStack) -> None:
         self.log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.url: str | None = None
         target = ["app", mock.app] if mock.app else ["command", *mock.command]
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "wxokit.sandbox.serve", *target],
             cwd=root,
+            env=os.environ | variables,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -33,7 +36,11 @@ class _Running:
 
 
 class Mocks:
-    def __init__(self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None]) -> None:
+    """A mocked connection holds `credential`, which a backend that is its own mock gets as the agent's token."""
+
+    def __init__(self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None], journal: Path) -> None:
+        self.credential = f"mock-{secrets.token_hex(12)}"
+        self._variables = {"WXOKIT_AGENT_TOKEN": self.credential, "WXOKIT_TRACE": str(journal)}
         self._root = root
         self._mocks = {mock.connection: mock for mock in mocks}
         self._progress = progress
@@ -53,7 +60,7 @@ class Mocks:
         """Start the mocks of these connections side by side, without waiting for them."""
         for mock in filter(None, map(self._mocks.get, connections)):
             if mock not in self._running:
-                self._running[mock] = _Running(mock, self._root, self._stack)
+                self._running[mock] = _Running(mock, self._root, self._variables, self._stack)
 
     def url(self, mock: Mock) -> str:
         """The mock's address, once it takes connections."""

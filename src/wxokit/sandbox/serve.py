@@ -6,10 +6,10 @@ import socket
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+
+from wxokit.project.apps import import_app
 
 
 def _at_end_of_input(stop: Callable[[], object]) -> None:
@@ -25,15 +25,7 @@ def _serve_app(target: str, listener: socket.socket) -> None:
     _at_end_of_input(lambda: None)
     import uvicorn
 
-    sys.path.insert(0, str(Path.cwd()))
-    config = uvicorn.Config(target, log_level="warning", ws="none")
-    try:
-        config.load()
-    except Exception as error:  # noqa: BLE001 - the parent shows this text
-        own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(sys.path[0])]
-        where = f"{os.path.relpath(own[-1].filename)}:{own[-1].lineno}: " if own else ""
-        sys.exit(f"{where}{type(error).__name__}: {error}")
-    uvicorn.Server(config).run([listener])
+    uvicorn.Server(uvicorn.Config(import_app(target), log_level="warning", ws="none")).run([listener])
 
 
 def _serve_command(words: list[str], port: int) -> None:

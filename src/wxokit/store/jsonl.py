@@ -16,12 +16,15 @@ class EventFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.skipped = 0
+        self.position = 0
 
-    def read(self, holding: bytes = b"") -> Iterator[Event]:
-        """The events in order. Lines without `holding` are not parsed."""
-        self.skipped = 0
+    def read(self, holding: bytes = b"", start: int = 0) -> Iterator[Event]:
+        """The events in order, from byte `start` to `position`. Lines without `holding` are not parsed."""
+        self.skipped, self.position = 0, start
         with self.path.open("rb") as file:
+            file.seek(start)
             for line in file:
+                self.position += len(line)
                 if holding not in line or line.isspace():
                     continue
                 try:

@@ -8,7 +8,7 @@ MAX_BYTES = 10_000_000
 MAX_DEPTH = 64
 
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep. Send flatter data"
-_TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB. Send less at a time, or a reference to a file"
+TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB. Send less at a time, or a reference to a file"
 
 
 def check_limits(value: object) -> None:
@@ -49,5 +49,5 @@ def _room_after(values: Any, room: int, depth: int) -> int:
         else:
             room -= len(repr(value)) if kind is float else 2
         if room < 0:
-            raise Refusal([Problem("", _TOO_LARGE)])
+            raise Refusal([Problem("", TOO_LARGE)])
     return room

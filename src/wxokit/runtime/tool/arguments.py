@@ -70,20 +70,15 @@ class Arguments:
 
     def admit(self, args: tuple[Any, ...], sent: dict[str, Any], call: Call) -> dict[str, Any]:
         """Start the call, and give the keywords for the function or raise a `Refusal`."""
-        redactor = call.redactor
         if args:
             sent = self._by_name(args, sent)
         if self._secret_names:
-            redactor.names |= self._secret_names
+            call.redactor.names |= self._secret_names
         run = as_run(sent.pop(self._run, None)) if self._run else None
         try:
             repaired, repairs = self._coerce(sent)
         except Refusal as refusal:
             problems = refusal.problems
-            # A secret under a misspelt name is a secret still.
-            misspelt = (each.path for each in problems if each.meant and redactor.is_secret(each.meant))
-            redactor.names |= field_names(misspelt)
-            call.start(sent)
         else:
             call.start(repaired, repairs)
             try:
@@ -98,8 +93,7 @@ class Arguments:
                 if self._run:
                     keywords[self._run] = run
                 return keywords
-        call.refusal = Refusal(problems, redactor)
-        raise call.refusal
+        raise call.refuse(sent, problems)
 
 
 def as_run(value: object) -> Any:

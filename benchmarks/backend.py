@@ -1,0 +1,120 @@
+"""Requests a second through uvicorn on loopback: a FastAPI app with `expose` and events going to a file, and bare."""
+
+import json
+import os
+import selectors
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+TARGET, ROUNDS, REQUESTS, CONNECTIONS = 0.8, 15, 2_000, 8
+TOKEN = "the-agents-token"
+VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
+
+
+def serve(exposed):
+    import uvicorn
+    from fastapi import FastAPI
+    from pydantic import BaseModel
+
+    from wxokit.backend import expose
+
+    class Run(BaseModel):
+        case_id: str
+        company: int
+        profiles: list[str]
+
+    app = FastAPI()
+
+    @app.post("/sync")
+    def run_sync(run: Run):
+        return {"case_id": run.case_id, "status": "done"}
+
+    @app.post("/async")
+    async def run_async(run: Run):
+        return {"case_id": run.case_id, "status": "done"}
+
+    @app.get("/cases/{case_id}")
+    async def get_case(case_id: str, limit: int = 10):
+        return {"case_id": case_id, "status": "done"}
+
+    if exposed:
+        expose(app, ["*"], token=TOKEN)
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(listener.getsockname()[1], flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def message(line, body=None):
+    content = json.dumps(body) if body else ""
+    headers = (
+        f"Host: a\r\nX-Orchestrate-Token: {TOKEN}\r\nContent-Type: application/json\r\nContent-Length: {len(content)}"
+    )
+    return f"{line} HTTP/1.1\r\n{headers}\r\n\r\n{content}".encode()
+
+
+CASES = {
+    "POST, def": message("POST /sync", VALID),
+    "POST, async def": message("POST /async", VALID),
+    "GET, async def": message("GET /cases/C-7?limit=5"),
+}
+
+
+def rate(port, request):
+    """A client light enough that the server is what is measured."""
+    with selectors.DefaultSelector() as selector, ExitStack() as stack:
+        began, sent, answered = time.perf_counter(), CONNECTIONS, 0
+        for _ in range(CONNECTIONS):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+            selector.register(connection, selectors.EVENT_READ, bytearray())
+            connection.sendall(request)
+        while answered < REQUESTS:
+            ready = selector.select(30)
+            assert ready, "the server stopped answering"
+            for key, _ in ready:
+                key.data.extend(key.fileobj.recv(4096))
+                if key.data.endswith(b"}"):
+                    assert key.data.startswith(b"HTTP/1.1 200"), key.data
+                    key.data.clear()
+                    answered += 1
+                    if sent < REQUESTS:
+                        sent += 1
+                        key.fileobj.sendall(request)
+        return REQUESTS / (time.perf_counter() - began)
+
+
+def main(events):
+    met, ports = True, []
+    with ExitStack() as stack:
+        for kind in ("bare", "exposed"):
+            environment = os.environ | {"WXOKIT_TRACE": str(events)}
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, __file__, kind], stdout=subprocess.PIPE, env=environment)
+            )
+            stack.callback(process.kill)
+            ports.append(int(process.stdout.readline()))
+        print(
+            f"\nRequests a second, median of {ROUNDS} interleaved rounds of {REQUESTS} (target: {TARGET:.0%} of bare)"
+        )
+        for label, request in CASES.items():
+            pairs = [[rate(port, request) for port in ports] for _ in range(ROUNDS)]
+            bare, exposed = (statistics.median(each) for each in zip(*pairs, strict=True))
+            kept = statistics.median(ours / theirs for theirs, ours in pairs)
+            met &= kept >= TARGET
+            print(f"  {label:16} exposed {exposed:5.0f}   bare {bare:5.0f}   {kept:.0%}")
+    assert events.read_bytes().count(b"\n") == 2 * len(CASES) * ROUNDS * REQUESTS
+    return not met
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        serve(sys.argv[1] == "exposed")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            sys.exit(main(Path(folder, "events.jsonl")))

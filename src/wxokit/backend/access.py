@@ -1,0 +1,49 @@
+"""The agent's token: it opens the public operations, and nothing else."""
+
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from hmac import compare_digest
+
+from wxokit.runtime.connections import Environment, environment
+from wxokit.runtime.secrets import spellings
+
+TOKEN_VARIABLE = "WXOKIT_AGENT_TOKEN"
+
+
+class Access:
+    """`headers` are all those in which any route might take the token."""
+
+    def __init__(self, token: str | Iterable[str] | None, carriers: Iterable[frozenset[bytes]]) -> None:
+        self._given = None if token is None else _encoded([token] if isinstance(token, str) else token)
+        self.headers = frozenset({b"authorization", b"x-api-key"}).union(*carriers)
+
+    def tokens(self) -> tuple[bytes, ...]:
+        return _from_environment(environment()) if self._given is None else self._given
+
+
+def presented(tokens: tuple[bytes, ...], headers: Iterable[tuple[bytes, bytes]], names: Collection[bytes]) -> bool:
+    """Whether one of these headers holds one of the tokens. The comparison takes constant time."""
+    found = False
+    for name, value in headers:
+        if name in names:
+            if value[:7].lower() == b"bearer ":
+                value = value[7:].lstrip()
+            for token in tokens:
+                found |= compare_digest(value, token)
+    return found
+
+
+@lru_cache(maxsize=8)
+def spellings_of(tokens: tuple[bytes, ...]) -> frozenset[str]:
+    """The tokens as a redactor looks for them."""
+    return frozenset(spelling for token in tokens for spelling in spellings(token.decode()))
+
+
+def _encoded(tokens: Iterable[str]) -> tuple[bytes, ...]:
+    # A token that is read from a file often ends in a new line, which no header can.
+    return tuple(token.strip().encode() for token in tokens if token.strip())
+
+
+@lru_cache(maxsize=1)
+def _from_environment(now: Environment) -> tuple[bytes, ...]:
+    return _encoded([now.variables.get(TOKEN_VARIABLE, "")])

@@ -1,0 +1,167 @@
+"""Repairs a request's path, query and body to the handler's annotations, before FastAPI validates them."""
+
+import json
+import re
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, quote, urlencode
+
+from fastapi.dependencies.utils import get_flat_params
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+from starlette.types import Scope
+
+from wxokit.openapi import Json
+from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
+from wxokit.runtime.coercion.literals import OPENERS
+from wxokit.runtime.coercion.refusal import join
+from wxokit.runtime.schemas import Description, secret_fields
+from wxokit.runtime.validation import coercer_for
+
+# In a URL everything is text and a list of one is a single value, so these are no repairs there.
+_NATURAL = ("quoted-scalar", "single-for-list")
+
+
+class Reading:
+    """What one request holds. `named` are its arguments side by side, as a Python tool's would be."""
+
+    def __init__(self, scope: Scope, body: bytes) -> None:
+        self.scope = scope
+        self.body = body
+        self.named: dict[str, Any] = {}
+        self.repairs: list[Repair] = []
+        self.problems: list[tuple[str, Problem]] = []
+
+
+class _Parameter:
+    def __init__(self, name: str, field: Any, coercer: Coercer, *, is_list: bool) -> None:
+        self.name = name
+        self.coercer = coercer
+        self.is_list = is_list
+        self.required = field.field_info.is_required()
+        self.default = field.field_info.default
+
+    def read(self, texts: list[str], place: str, reading: Reading) -> list[str] | None:
+        """Note the parameter's value. Gives its new texts if it was repaired."""
+        sent: Any = texts if len(texts) > 1 or (self.is_list and not texts) else texts[0]
+        try:
+            value, repairs = self._mend(sent)
+        except Refusal as refusal:
+            if sent == "null" and not self.required:
+                reading.repairs.append({"path": self.name, "rule": "null-for-default", "from": sent})
+                return []
+            reading.named[self.name] = sent
+            reading.problems += [(place, _within(self.name, problem)) for problem in refusal.problems]
+            return None
+        reading.named[self.name] = value
+        real = [repair for repair in repairs if repair["rule"] not in _NATURAL]
+        reading.repairs += [{**repair, "path": _joined(self.name, repair["path"])} for repair in real]
+        items = value if isinstance(value, list) else [] if value is None else [value]
+        if not items and (self.required or self.default not in (None, [], ())):
+            reading.problems.append(
+                (place, Problem(self.name, "A URL cannot say that. Send a value, or leave it out", sent))
+            )
+        spelled = [item if isinstance(item, str) else json.dumps(item) for item in items]
+        return None if spelled == texts else spelled
+
+    def _mend(self, sent: Any) -> tuple[Any, list[Repair]]:
+        try:
+            return self.coercer(sent)
+        except Refusal:
+            # `?names=Smith, John` is how a list of one is sent.
+            if not self.is_list or not isinstance(sent, str) or sent.lstrip().startswith(OPENERS) or sent == "null":
+                raise
+            return self.coercer([sent])
+
+
+def _joined(name: str, path: str) -> str:
+    return name + path if path.startswith("[") else join(name, path or None)
+
+
+def _within(name: str, problem: Problem) -> Problem:
+    return Problem(_joined(name, problem.path), problem.message, problem.value, problem.meant)
+
+
+class RequestArguments:
+    def __init__(self, route: Any, operation: Json) -> None:
+        self.secret_names: list[str] = []
+        fields = {field.validation_alias or field.alias: field for field in get_flat_params(route.dependant)}
+        self._parameters: dict[str, dict[str, _Parameter]] = {"path": {}, "query": {}}
+        for parameter in operation.get("parameters", ()):
+            name = parameter["name"]
+            if parameter["in"] in self._parameters and name in fields:
+                coercer = self._coercer(fields[name], name)
+                is_list = parameter["schema"].get("type") == "array"
+                self._parameters[parameter["in"]][name] = _Parameter(name, fields[name], coercer, is_list=is_list)
+        self.has_body = route.body_field is not None
+        self._body = self._coercer(route.body_field, "body") if self.has_body else Coercer(True)
+
+    def _coercer(self, field: Any, name: str) -> Coercer:
+        info = field.field_info
+        annotation: Any = Annotated[info.annotation, *info.metadata, None]
+        description = Description(TypeAdapter(annotation))
+        self.secret_names += secret_fields(
+            {"properties": {name: description.schema}}, description.schema.get("$defs", {})
+        )
+        return coercer_for(description)
+
+    def read(self, scope: Scope, match: re.Match[str], body: bytes) -> Reading:
+        reading = Reading(scope, body)
+        if match.lastgroup:
+            self._read_path(reading, match)
+        if scope["query_string"]:
+            self._read_query(reading)
+        if body:
+            self._read_body(reading)
+        return reading
+
+    def _read_path(self, reading: Reading, match: re.Match[str]) -> None:
+        path = reading.scope["path"]
+        offset = len(path) - len(match.string)
+        for name in sorted(match.groupdict(), key=match.start, reverse=True):
+            text = match[name]
+            if not {".", ".."}.isdisjoint(text.split("/")) or not text:
+                reading.named[name] = text
+                reading.problems.append(("path", Problem(name, "Send one name or id, with no `..` in it", text)))
+            elif (parameter := self._parameters["path"].get(name)) is None:
+                reading.named[name] = text
+            elif spelled := parameter.read([text], "path", reading):
+                path = path[: offset + match.start(name)] + spelled[0] + path[offset + match.end(name) :]
+        if path != reading.scope["path"]:
+            reading.scope = {**reading.scope, "path": path, "raw_path": quote(path).encode()}
+
+    def _read_query(self, reading: Reading) -> None:
+        sent: dict[str, list[str]] = {}
+        for name, text in parse_qsl(reading.scope["query_string"].decode("latin-1"), keep_blank_values=True):
+            sent.setdefault(name, []).append(text)
+        repaired = {
+            name: spelled
+            for name, parameter in self._parameters["query"].items()
+            if name in sent and (spelled := parameter.read(sent[name], "query", reading)) is not None
+        }
+        if repaired:
+            reading.scope = {**reading.scope, "query_string": urlencode(sent | repaired, doseq=True).encode()}
+
+    def _read_body(self, reading: Reading) -> None:
+        repairs: list[Repair] = []
+        problems: list[Problem] = []
+        try:
+            value = from_json(reading.body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        except ValueError as error:
+            reading.problems.append(("body", Problem("", f"is not JSON ({error}). Send one whole JSON value")))
+            return
+        try:
+            value, repairs = self._body(value)
+        except Refusal as refusal:
+            problems = refusal.problems
+        if repairs:
+            reading.body = json.dumps(value).encode()
+            headers = [(name, held) for name, held in reading.scope["headers"] if name != b"content-length"]
+            reading.scope = {**reading.scope, "headers": [*headers, (b"content-length", b"%d" % len(reading.body))]}
+        if type(value) is dict and reading.named.keys().isdisjoint(value):
+            reading.named |= value
+        else:
+            reading.named["body"] = value
+            repairs = [{**repair, "path": _joined("body", repair["path"])} for repair in repairs]
+            problems = [_within("body", problem) for problem in problems]
+        reading.repairs += repairs
+        reading.problems += [("body", problem) for problem in problems]

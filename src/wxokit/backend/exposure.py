@@ -1,0 +1,87 @@
+"""`expose`: which of an app's operations the agent gets, and on what terms."""
+
+import re
+from collections.abc import Iterable
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+
+from wxokit.openapi import EXPOSED, Json
+
+from .access import Access
+from .middleware import ToolMiddleware
+from .routes import Routes
+from .spec import build_public_spec
+
+_SCHEME = "AgentToken"
+
+
+def expose(
+    app: FastAPI,
+    public: Iterable[str],
+    *,
+    token: str | Iterable[str] | None = None,
+    header: str = "X-Orchestrate-Token",
+    server: str | None = None,
+    spec_path: str = "/api/v1/orchestrate-tools-spec.json",
+    domain: str | None = None,
+    redact: Iterable[str] = (),
+) -> None:
+    """Make tools of an app's `public` operations: authenticated, repaired, traced, and listed in a spec.
+
+    Call it once the app has its routes.
+
+    Args:
+        app: The app.
+        public: As for `build_public_spec`.
+        token: The agent's token, or several while one replaces another. By default, `WXOKIT_AGENT_TOKEN`.
+        header: Where the agent sends it, for operations that have no header scheme of their own.
+        server: The address in the spec. By default, the one by which the spec was asked for.
+        spec_path: Where the spec is served.
+        domain: A label for these tools in the trace.
+        redact: More field names to hide in their events.
+    """
+    if app.middleware_stack is not None or hasattr(app.state, "wxokit_spec"):
+        raise ValueError(
+            "expose() is called once for an app, before it starts. List all its public operations together."
+        )
+    if not re.fullmatch(r"[\w-]+", header, re.ASCII):
+        raise ValueError(f"{header!r} is not the name of a header.")
+    spec = build_public_spec(app, public, server=server)
+    spec["info"][EXPOSED] = "exposed"
+    carriers = {
+        (method, path): _secure(operation, spec, header)
+        for path, item in spec["paths"].items()
+        for method, operation in item.items()
+    }
+    routes = Routes(app, spec, carriers, domain=domain, redact=[redact] if isinstance(redact, str) else list(redact))
+    app.state.wxokit_spec = spec
+    # Last in the list is innermost: the app's own middleware sees each request first, and each response last.
+    app.user_middleware.append(Middleware(ToolMiddleware, routes, Access(token, carriers.values()), spec, spec_path))
+
+
+def _secure(operation: Json, spec: Json, header: str) -> frozenset[bytes]:
+    """State in the spec where the agent's token goes, and give the headers in which it is taken.
+
+    WxO sends one credential. So where an operation has a header scheme of its own, the token may come in that.
+    """
+    schemes = spec.setdefault("components", {}).setdefault("securitySchemes", {})
+    own = {_header_of(schemes[name]) for requirement in operation["security"] for name in requirement} - {""}
+    if not own:
+        schemes[_SCHEME] = (
+            {"type": "http", "scheme": "bearer"}
+            if header.lower() == "authorization"
+            else {"type": "apiKey", "in": "header", "name": header}
+        )
+        operation["security"] = [{_SCHEME: [], **next(iter(operation["security"]), {})}]
+    if "parameters" in operation:
+        operation["parameters"] = [
+            each for each in operation["parameters"] if (each["in"], each["name"].lower()) != ("header", header.lower())
+        ]
+    return frozenset(name.lower().encode() for name in (header, *own))
+
+
+def _header_of(scheme: Json) -> str:
+    if scheme["type"] == "apiKey":
+        return str(scheme["name"]) if scheme["in"] == "header" else ""
+    return "" if scheme.get("scheme") == "basic" else "authorization"

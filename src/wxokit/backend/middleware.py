@@ -1,0 +1,147 @@
+"""The ASGI middleware that `expose` adds."""
+
+import json
+import re
+from typing import Any
+
+from starlette._utils import get_route_path
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from wxokit.openapi import Json
+from wxokit.runtime.coercion import Problem
+from wxokit.runtime.coercion.limits import MAX_BYTES, TOO_LARGE
+from wxokit.runtime.errors import ToolError
+from wxokit.runtime.events import Call, current_call
+
+from .access import TOKEN_VARIABLE, Access, presented, spellings_of
+from .arguments import Reading
+from .responses import HTTPError, Watcher
+from .routes import PublicOperation, Routes
+
+_traceparent = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}").match
+
+
+class ToolMiddleware:
+    def __init__(self, app: ASGIApp, routes: Routes, access: Access, spec: Json, spec_path: str) -> None:
+        self._app = app
+        self._routes = routes
+        self._access = access
+        self._spec = spec
+        self._spec_path = spec_path
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        kind = scope["type"]
+        if kind == "http" and scope["method"] == "GET" and get_route_path(scope) == self._spec_path:
+            await _answer(send, 200, self._served_spec(scope))
+        elif kind == "http" and (found := self._routes.find(scope)):
+            await self._serve(*found, scope, receive, send)
+        elif kind == "lifespan" or not presented(self._access.tokens(), scope["headers"], self._access.headers):
+            await self._app(scope, receive, send)
+        elif kind == "http":
+            await _answer(send, 403, {"detail": "The agent's token opens only the public operations."})
+        else:
+            await send({"type": "websocket.close", "code": 1008})
+
+    def _served_spec(self, scope: Scope) -> Json:
+        url = self._spec["servers"][0]["url"]
+        if url.startswith("/"):
+            asked = Request(scope).base_url
+            url = f"{asked.scheme}://{asked.netloc}{url.rstrip('/') or scope.get('root_path', '')}"
+        return self._spec | {"servers": [{"url": url}]}
+
+    async def _serve(
+        self, operation: PublicOperation, match: re.Match[str], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        call, tokens = Call(operation.source), self._access.tokens()
+        if not presented(tokens, scope["headers"], operation.carriers):
+            unset = f"This backend has no agent token, so it serves no tool. Set {TOKEN_VARIABLE}."
+            wrong = "The agent's token is missing or wrong. Check the tool's connection."
+            await _refuse(call, send, 401 if tokens else 503, wrong if tokens else unset)
+            return
+        call.redactor.secrets |= spellings_of(tokens)
+        headers = dict(scope["headers"])
+        if b"traceparent" in headers and (parent := _traceparent(headers[b"traceparent"])):
+            call.trace_id, call.parent_id = parent[1].decode(), parent[2].decode()
+        watcher, running = Watcher(call, send), current_call.set(call)
+        try:
+            body = await _read(receive, headers) if operation.arguments.has_body else b""
+            if body is None:
+                await _refuse(call, send, 413, f"The input {TOO_LARGE}.")
+                return
+            reading = operation.arguments.read(scope, match, body)
+            if (
+                reading.scope["path"] != scope["path"]
+                and (self._routes.find(reading.scope) or [None])[0] is not operation
+            ):
+                reading.problems.append(("path", Problem("", "would lead to another operation. Send another value")))
+            if reading.problems:
+                await _refuse_arguments(call, send, reading)
+                return
+            call.start(reading.named, reading.repairs)
+            await self._app(
+                reading.scope, _replay(reading.body, receive) if operation.arguments.has_body else receive, watcher.send
+            )
+            if not call.is_over:
+                call.fail(ClientDisconnect("The answer was not finished."))
+        except ToolError as error:
+            call.fail(error)
+            if watcher.status:
+                raise
+            await _answer(send, 502 if hasattr(error, "status") else 400, {"detail": str(error)})
+        except ClientDisconnect as error:
+            call.fail(error)
+        except BaseException as error:
+            call.fail(error)
+            raise
+        finally:
+            current_call.reset(running)
+
+
+async def _read(receive: Receive, headers: dict[bytes, bytes]) -> bytes | None:
+    """The whole body, or None as soon as it is known to be past the limit."""
+    stated = headers.get(b"content-length", b"")
+    if len(stated) > 7 and stated.isdigit() and int(stated[:20]) > MAX_BYTES:
+        return None
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect("The request was not finished.")
+        chunks.append(message.get("body", b""))
+        if (size := size + len(chunks[-1])) > MAX_BYTES:
+            return None
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay
+
+
+async def _refuse(call: Call, send: Send, status: int, detail: str) -> None:
+    call.refusal = HTTPError(f"{status}: {detail}")
+    call.fail(call.refusal)
+    await _answer(send, status, {"detail": detail})
+
+
+async def _refuse_arguments(call: Call, send: Send, reading: Reading) -> None:
+    """A 422 in FastAPI's own shape."""
+    call.fail(call.refuse(reading.named, [problem for _, problem in reading.problems]))
+    detail = [
+        {"type": "refused", "loc": [place, *filter(None, [problem.path])], "msg": problem.describe(call.redactor)}
+        for place, problem in reading.problems
+    ]
+    await _answer(send, 422, {"detail": detail})
+
+
+async def _answer(send: Send, status: int, content: Any) -> None:
+    body = json.dumps(content).encode()
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -1,0 +1,35 @@
+"""The file through which tools and mocks hand their events back. It keeps `started` even if a tool then crashes."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from wxokit.adk.client import Failure
+from wxokit.project.config import Project
+from wxokit.project.history import trace_setting
+from wxokit.runtime.destinations import destination
+from wxokit.runtime.events import ended
+from wxokit.store.jsonl import Event, EventFile
+
+
+class Journal:
+    def __init__(self, project: Project, path: Path) -> None:
+        self.path = path
+        self._project = project
+        self._position = 0
+        path.touch()
+
+    def collect(self, failure: Failure | None) -> list[Event]:
+        """The events since the last time, which are passed on to the project's own destination."""
+        file = EventFile(self.path)
+        events, self._position = list(file.read(start=self._position)), file.position
+        if failure:
+            # A crash or the time limit leaves calls open. The innermost ends first.
+            last = {event["span_id"]: event for event in events if event["kind"] != "openapi"}
+            error = {"type": failure.type, "message": failure.message}
+            events += [ended(event, error) for event in reversed(last.values()) if event["status"] == "started"]
+        with suppress(OSError):  # the destination then falls back to the log
+            self._project.make_state()
+        if write := destination(trace_setting(self._project)):
+            for event in events:
+                write(event)
+        return events

@@ -1,0 +1,61 @@
+"""Calls an OpenAPI tool: chooses where the request goes, and with which credentials."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic_core import to_jsonable_python
+
+from wxokit.adk.client import TIME_LIMIT, Failure
+from wxokit.build.proof import Tool
+from wxokit.build.specs import UNSET_SERVER, BuiltSpec
+from wxokit.openapi.servers import without_doubling
+from wxokit.project.config import CONFIG_FILE
+from wxokit.runtime.answers import ServiceError
+from wxokit.runtime.connections import Connection, Environment
+from wxokit.runtime.errors import ToolError
+from wxokit.runtime.redaction import Redactor
+from wxokit.runtime.secrets import secrets_in
+from wxokit.upstream.openapi import platform_arguments, send
+
+from .mocks import Mocks
+
+
+def request(
+    built: BuiltSpec,
+    tool: Tool,
+    given: Mapping[str, Any],
+    variables: Mapping[str, str],
+    mocks: Mocks,
+    *,
+    hermetic: bool,
+) -> dict[str, Any] | Failure:
+    environment, app_id = Environment(variables), built.settings.connection
+    try:
+        arguments = platform_arguments(tool.spec, given)
+        needs_credentials = tool.spec["binding"]["openapi"].get("security")
+        connection = (environment.require if needs_credentials else environment.find)(app_id) if app_id else None
+        content = send(tool.spec, arguments, _server(built, connection, mocks, hermetic), connection, TIME_LIMIT)
+    except ToolError as error:
+        message = Redactor(secrets=secrets_in(environment)).scrub(str(error), by_name=False)
+        return Failure(
+            "Refusal" if isinstance(error, ServiceError) and error.status == 422 else type(error).__name__, message
+        )
+    return {"response": {"content": to_jsonable_python(content, bytes_mode="base64")}}
+
+
+def _server(built: BuiltSpec, connection: Connection | None, mocks: Mocks, hermetic: bool) -> str:
+    settings, spec = built.settings, built.conversion.spec
+    stated: str = spec["servers"][0]["url"]
+    if mock := mocks.for_connection(settings.connection or ""):
+        # A mock of another's API serves it under the same base path. The app itself has its paths as they are.
+        return mocks.url(mock) + ("" if mock.app == settings.source else urlsplit(stated).path)
+    if hermetic:
+        raise ToolError(
+            f"A scenario reaches only mocks. In {CONFIG_FILE}, give {built.label} a connection that has one."
+        )
+    if connection and (url := connection.get("url")):
+        return without_doubling(url.rstrip("/"), list(spec["paths"]), trusted=False)
+    if stated.startswith(UNSET_SERVER):
+        raise ToolError(f"{built.label}.server is {settings.server}, and that variable is not set.")
+    return stated

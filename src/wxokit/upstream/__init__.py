@@ -1,0 +1,1 @@
+"""Sends requests to the services behind tools."""
