@@ -78,7 +78,8 @@ def rate(port, request):
             ready = selector.select(30)
             assert ready, "the server stopped answering"
             for key, _ in ready:
-                key.data.extend(key.fileobj.recv(4096))
+                key.data.extend(chunk := key.fileobj.recv(4096))
+                assert chunk, "the server closed the connection"
                 if key.data.endswith(b"}"):
                     assert key.data.startswith(b"HTTP/1.1 200"), key.data
                     key.data.clear()

@@ -3,15 +3,15 @@
 import json
 import re
 from typing import Annotated, Any
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import quote, unquote_plus, urlencode
 
 from fastapi.dependencies.utils import get_flat_params
 from pydantic import TypeAdapter
-from pydantic_core import from_json
 from starlette.types import Scope
 
 from wxokit.openapi import Json
 from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
+from wxokit.runtime.coercion.limits import MAX_DEPTH
 from wxokit.runtime.coercion.literals import OPENERS
 from wxokit.runtime.coercion.refusal import join
 from wxokit.runtime.schemas import Description, secret_fields
@@ -19,6 +19,14 @@ from wxokit.runtime.validation import coercer_for
 
 # In a URL everything is text and a list of one is a single value, so these are no repairs there.
 _NATURAL = ("quoted-scalar", "single-for-list")
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is no number")
+
+
+_decode = json.JSONDecoder(parse_constant=_no_constant).decode
+_is_integer = re.compile(r"-?[0-9]{1,18}").fullmatch
 
 
 class Reading:
@@ -33,16 +41,22 @@ class Reading:
 
 
 class _Parameter:
-    def __init__(self, name: str, field: Any, coercer: Coercer, *, is_list: bool) -> None:
+    def __init__(self, name: str, field: Any, coercer: Coercer, schema: Json) -> None:
         self.name = name
         self.coercer = coercer
-        self.is_list = is_list
+        self.is_list = schema.get("type") == "array"
+        self.is_integer = coercer.takes_any(int) and schema.get("type") == "integer"
+        self.takes_text = coercer.takes_any(str)
         self.required = field.field_info.is_required()
         self.default = field.field_info.default
 
     def read(self, texts: list[str], place: str, reading: Reading) -> list[str] | None:
         """Note the parameter's value. Gives its new texts if it was repaired."""
-        sent: Any = texts if len(texts) > 1 or (self.is_list and not texts) else texts[0]
+        sent: Any = texts if len(texts) > 1 else texts[0]
+        # The usual values need no more than a look.
+        if type(sent) is str and (self.takes_text or (self.is_integer and _is_integer(sent))):
+            reading.named[self.name] = sent if self.takes_text else int(sent)
+            return None
         try:
             value, repairs = self._mend(sent)
         except Refusal as refusal:
@@ -90,8 +104,7 @@ class RequestArguments:
             name = parameter["name"]
             if parameter["in"] in self._parameters and name in fields:
                 coercer = self._coercer(fields[name], name)
-                is_list = parameter["schema"].get("type") == "array"
-                self._parameters[parameter["in"]][name] = _Parameter(name, fields[name], coercer, is_list=is_list)
+                self._parameters[parameter["in"]][name] = _Parameter(name, fields[name], coercer, parameter["schema"])
         self.has_body = route.body_field is not None
         self._body = self._coercer(route.body_field, "body") if self.has_body else Coercer(True)
 
@@ -131,7 +144,11 @@ class RequestArguments:
 
     def _read_query(self, reading: Reading) -> None:
         sent: dict[str, list[str]] = {}
-        for name, text in parse_qsl(reading.scope["query_string"].decode("latin-1"), keep_blank_values=True):
+        query = reading.scope["query_string"].decode("latin-1")
+        for pair in filter(None, query.split("&")):
+            name, _, text = pair.partition("=")
+            if "%" in pair or "+" in pair:
+                name, text = unquote_plus(name), unquote_plus(text)
             sent.setdefault(name, []).append(text)
         repaired = {
             name: spelled
@@ -144,13 +161,14 @@ class RequestArguments:
     def _read_body(self, reading: Reading) -> None:
         repairs: list[Repair] = []
         problems: list[Problem] = []
+        body = reading.body
         try:
-            value = from_json(reading.body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-        except ValueError as error:
+            value = _decode(body.decode())
+        except (ValueError, RecursionError) as error:
             reading.problems.append(("body", Problem("", f"is not JSON ({error}). Send one whole JSON value")))
             return
         try:
-            value, repairs = self._body(value)
+            value, repairs = self._body(value, body.count(b"[") + body.count(b"{") <= MAX_DEPTH)
         except Refusal as refusal:
             problems = refusal.problems
         if repairs:
@@ -163,5 +181,6 @@ class RequestArguments:
             reading.named["body"] = value
             repairs = [{**repair, "path": _joined("body", repair["path"])} for repair in repairs]
             problems = [_within("body", problem) for problem in problems]
-        reading.repairs += repairs
-        reading.problems += [("body", problem) for problem in problems]
+        if repairs or problems:
+            reading.repairs += repairs
+            reading.problems += [("body", problem) for problem in problems]

@@ -32,7 +32,7 @@ class ToolMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
-        if kind == "http" and scope["method"] == "GET" and get_route_path(scope) == self._spec_path:
+        if kind == "http" and scope["path"].endswith(self._spec_path) and self._asks_for_spec(scope):
             await _answer(send, 200, self._served_spec(scope))
         elif kind == "http" and (found := self._routes.find(scope)):
             await self._serve(*found, scope, receive, send)
@@ -42,6 +42,9 @@ class ToolMiddleware:
             await _answer(send, 403, {"detail": "The agent's token opens only the public operations."})
         else:
             await send({"type": "websocket.close", "code": 1008})
+
+    def _asks_for_spec(self, scope: Scope) -> bool:
+        return bool(scope["method"] == "GET" and get_route_path(scope) == self._spec_path)
 
     def _served_spec(self, scope: Scope) -> Json:
         url = self._spec["servers"][0]["url"]

@@ -93,7 +93,8 @@ class Call:
         redactor = self.redactor
         recorded = redactor.clean(arguments)
         if "case_id" in arguments:
-            self._join_case(arguments["case_id"])
+            case_id = recorded.get("case_id")
+            self.case_id = (case_id[:500] if type(case_id) is str else self._case(arguments["case_id"])) or self.case_id
         shown = []
         for repair in repairs[:MAX_REPAIRS]:
             path = repair["path"]
@@ -165,8 +166,7 @@ class Call:
         if self._started and not self.is_over and prefix == f"tool.{self.source.name}" and status in _STATUSES:
             # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
             self._notes = {**self._notes, status: data}
-            if self.case_id is None:
-                self._join_case(case_id)
+            self.case_id = self.case_id or self._case(case_id)
             return
         ids = _random.randbytes(24).hex()
         event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
@@ -195,9 +195,6 @@ class Call:
             "output": None,
             "error": None,
         }
-
-    def _join_case(self, case_id: object) -> None:
-        self.case_id = self._case(case_id) or self.case_id
 
     def _case(self, case_id: object) -> str | None:
         shown = self.redactor.clean({"case_id": case_id}).get("case_id")

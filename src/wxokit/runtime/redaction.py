@@ -13,7 +13,8 @@ TEXT_LIMIT = 8_000
 VALUE_LIMIT = 64_000
 _MAX_DEPTH = 32
 _ENTRY_COST = 24
-_SHORTEST_SHAPED = 20
+# No pattern matches a short word, so only a known secret could be in one.
+_is_word = re.compile(r"[\w.@-]{0,18}").fullmatch
 _PLAIN, _SECRET, _SUSPECT = range(3)
 # Text is searched this far past the place where it is cut, so that no secret is cut into a piece too short to know.
 _MARGIN = 512
@@ -67,16 +68,16 @@ class Redactor:
 
     def clean(self, value: object, text_limit: int = TEXT_LIMIT, value_limit: int = VALUE_LIMIT) -> Any:
         copy: Any
-        if type(value) is str and len(value) < _SHORTEST_SHAPED and value.isalnum():
+        if type(value) is str and _is_word(value):
             copy = kept = value
         else:
-            copier = _Copier(self, text_limit, value_limit, _SHORTEST_SHAPED)
+            copier = _Copier(self, text_limit, value_limit, True)
             copy = copier.object(value, 1) if type(value) is dict else copier.copy(value, 0)
             kept = "\n".join(copier.texts)
         # One search of all that was kept finds the secrets that are known by now, and there are seldom any.
         for secret in self.secrets:
             if secret in kept:
-                return _Copier(self, text_limit, value_limit, 0).copy(value, 0)
+                return _Copier(self, text_limit, value_limit, False).copy(value, 0)
         return copy
 
     def clean_at(self, path: str, value: object, text_limit: int, value_limit: int) -> Any:
@@ -107,7 +108,7 @@ class Redactor:
         for secret in self.secrets:
             if secret in text:
                 spans += [match.span() for match in re.finditer(re.escape(secret), text)]
-        if not (len(text) < _SHORTEST_SHAPED and text.isalnum()) and may_hold_secret(text):
+        if may_hold_secret(text):
             found = [(start, end, True) for start, end in shaped_spans(text)]
             for start, end, is_sure in [*found, *(labelled_spans(text, self.is_secret) if by_name else ())]:
                 spans.append((start, end))
@@ -128,12 +129,12 @@ class Redactor:
 class _Copier:
     """One pass over one value. When its room is spent lists stop, and objects go on briefly for as much again.
 
-    Words shorter than `trusted`, plain keys and numbers are not scrubbed, only noted in `texts`. With 0, all are.
+    If `trusted`, short words, plain keys and numbers are not scrubbed, only noted in `texts`.
     """
 
     __slots__ = ("floor", "redactor", "room", "text_limit", "texts", "trusted")
 
-    def __init__(self, redactor: Redactor, text_limit: int, value_limit: int, trusted: int) -> None:
+    def __init__(self, redactor: Redactor, text_limit: int, value_limit: int, trusted: bool) -> None:
         self.redactor = redactor
         self.text_limit = text_limit
         self.trusted = trusted
@@ -181,7 +182,12 @@ class _Copier:
         return REDACTED if spelled in self.redactor.secrets else value
 
     def array(self, value: list[Any], depth: int) -> list[Any]:
-        if len(value) == 2 and type(value[0]) is str and self.names_a_header(value[0]):
+        if (
+            len(value) == 2
+            and type(value[0]) is str
+            and is_secret_name(value[0][:40])
+            and self.names_a_header(value[0])
+        ):
             self.redactor.learn(value[1])
             return [self.text(value[0]), REDACTED]
         copy: list[Any] = []
@@ -190,7 +196,11 @@ class _Copier:
                 copy.append(f"[cut: {len(value)} items in all]")
                 break
             self.room -= _ENTRY_COST
-            copy.append(self.copy(item, depth))
+            if type(item) is str and self.trusted and _is_word(item):
+                self.texts.append(item)
+                copy.append(item)
+            else:
+                copy.append(self.copy(item, depth))
         return copy
 
     def object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
@@ -207,8 +217,10 @@ class _Copier:
                 continue
             if verdict is _SECRET:
                 item = self.secret_field(key, item)
-            elif kind is str and len(item) < trusted and item.isalnum():
+            elif kind is str and _is_word(item):
                 texts.append(item)
+            elif kind is list and depth < _MAX_DEPTH:
+                item = self.array(item, depth + 1)
             elif kind is not bool and not (kind is int and -1000 < item < 1000):
                 item = self.copy(item, depth)
             texts.append(key)
@@ -245,6 +257,4 @@ class _Copier:
         )
 
     def names_a_header(self, text: str) -> bool:
-        return re.fullmatch(r"(?i)authorization|cookie|\w+(?:-\w+){1,4}", text) is not None and self.redactor.is_secret(
-            text
-        )
+        return self.redactor.is_secret(text) and re.fullmatch(r"(?i)authorization|cookie|\w+(-\w+)+", text) is not None
