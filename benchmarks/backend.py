@@ -17,7 +17,31 @@ TOKEN = "the-agents-token"
 VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
 
 
-def serve(exposed):
+def floor(app):
+    """The least that any tracing middleware does: read both bodies and write two lines. It checks and hides nothing."""
+    lines = os.open(os.environ["WXOKIT_TRACE"] + ".floor", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+
+    async def traced(scope, receive, send):
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        waiting = [await receive()]
+        event = {"id": os.urandom(16).hex(), "ts": time.time(), "input": json.loads(waiting[0]["body"] or "{}")}
+        os.write(lines, json.dumps(event).encode() + b"\n")
+
+        async def replay():
+            return waiting.pop() if waiting else await receive()
+
+        async def watch(message):
+            if message["type"] == "http.response.body":
+                os.write(lines, json.dumps(event | {"output": json.loads(message["body"])}).encode() + b"\n")
+            await send(message)
+
+        return await app(scope, replay, watch)
+
+    return traced
+
+
+def serve(kind):
     import uvicorn
     from fastapi import FastAPI
     from pydantic import BaseModel
@@ -43,12 +67,12 @@ def serve(exposed):
     async def get_case(case_id: str, limit: int = 10):
         return {"case_id": case_id, "status": "done"}
 
-    if exposed:
+    if kind == "exposed":
         expose(app, ["*"], token=TOKEN)
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    uvicorn.Server(uvicorn.Config(floor(app) if kind == "floor" else app, log_level="warning")).run([listener])
 
 
 def message(line, body=None):
@@ -93,7 +117,7 @@ def rate(port, request):
 def main(events):
     met, ports = True, []
     with ExitStack() as stack:
-        for kind in ("bare", "exposed"):
+        for kind in ("bare", "exposed", "floor"):
             environment = os.environ | {"WXOKIT_TRACE": str(events)}
             process = stack.enter_context(
                 subprocess.Popen([sys.executable, __file__, kind], stdout=subprocess.PIPE, env=environment)
@@ -104,18 +128,18 @@ def main(events):
             f"\nRequests a second, median of {ROUNDS} interleaved rounds of {REQUESTS} (target: {TARGET:.0%} of bare)"
         )
         for label, request in CASES.items():
-            pairs = [[rate(port, request) for port in ports] for _ in range(ROUNDS)]
-            bare, exposed = (statistics.median(each) for each in zip(*pairs, strict=True))
-            kept = statistics.median(ours / theirs for theirs, ours in pairs)
+            rounds = [[rate(port, request) for port in ports] for _ in range(ROUNDS)]
+            bare, exposed, _ = (statistics.median(each) for each in zip(*rounds, strict=True))
+            kept, least = (statistics.median(each[column] / each[0] for each in rounds) for column in (1, 2))
             met &= kept >= TARGET
-            print(f"  {label:16} exposed {exposed:5.0f}   bare {bare:5.0f}   {kept:.0%}")
+            print(f"  {label:16} exposed {exposed:5.0f}   bare {bare:5.0f}   {kept:.0%}   floor {least:.0%}")
     assert events.read_bytes().count(b"\n") == 2 * len(CASES) * ROUNDS * REQUESTS
     return not met
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        serve(sys.argv[1] == "exposed")
+        serve(sys.argv[1])
     else:
         with tempfile.TemporaryDirectory() as folder:
             sys.exit(main(Path(folder, "events.jsonl")))

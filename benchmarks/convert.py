@@ -1,4 +1,4 @@
-"""`wxokit openapi` on two large public specs, whole process, beside `FastMCP.from_openapi`; and at ten times the size."""
+"""`wxokit openapi` on two large public specs, beside `FastMCP.from_openapi`, and at ten times their size."""
 
 import json
 import os

@@ -297,9 +297,8 @@ def test_a_stream_is_not_held_back(send, events):
 
 def test_a_request_that_is_cut_off_ends_its_trace(send, url, events):
     with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as connection:
-        connection.sendall(
-            f"POST /api/v1/cases/run HTTP/1.1\r\nHost: a\r\nX-Orchestrate-Token: {TOKEN}\r\nContent-Length: 9\r\n\r\n{{".encode()
-        )
+        headers = f"Host: a\r\nX-Orchestrate-Token: {TOKEN}\r\nContent-Length: 9"
+        connection.sendall(f"POST /api/v1/cases/run HTTP/1.1\r\n{headers}\r\n\r\n{{".encode())
     for _ in range(3_000):
         if len(events()) == 2 or RELEASE.wait(0.01):
             break

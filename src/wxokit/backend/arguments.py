@@ -7,11 +7,11 @@ from urllib.parse import quote, unquote_plus, urlencode
 
 from fastapi.dependencies.utils import get_flat_params
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 from starlette.types import Scope
 
 from wxokit.openapi import Json
 from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
-from wxokit.runtime.coercion.limits import MAX_DEPTH
 from wxokit.runtime.coercion.literals import OPENERS
 from wxokit.runtime.coercion.refusal import join
 from wxokit.runtime.schemas import Description, secret_fields
@@ -19,13 +19,6 @@ from wxokit.runtime.validation import coercer_for
 
 # In a URL everything is text and a list of one is a single value, so these are no repairs there.
 _NATURAL = ("quoted-scalar", "single-for-list")
-
-
-def _no_constant(name: str) -> None:
-    raise ValueError(f"{name} is no number")
-
-
-_decode = json.JSONDecoder(parse_constant=_no_constant).decode
 _is_integer = re.compile(r"-?[0-9]{1,18}").fullmatch
 
 
@@ -161,14 +154,13 @@ class RequestArguments:
     def _read_body(self, reading: Reading) -> None:
         repairs: list[Repair] = []
         problems: list[Problem] = []
-        body = reading.body
         try:
-            value = _decode(body.decode())
-        except (ValueError, RecursionError) as error:
+            value = from_json(reading.body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        except ValueError as error:
             reading.problems.append(("body", Problem("", f"is not JSON ({error}). Send one whole JSON value")))
             return
         try:
-            value, repairs = self._body(value, body.count(b"[") + body.count(b"{") <= MAX_DEPTH)
+            value, repairs = self._body(value)
         except Refusal as refusal:
             problems = refusal.problems
         if repairs:

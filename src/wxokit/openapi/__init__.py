@@ -56,7 +56,7 @@ def convert(
     load: Loader | None = None,
     default_server: str | None = None,
 ) -> Conversion:
-    """Convert the operations that `only` chooses, or all. The source is not changed, and shares nothing with the result.
+    """Convert the operations that `only` chooses, or all. The source is not changed, nor shared with the result.
 
     `location` is where the source came from, and `load` reads the other documents that it refers to.
     `default_server` serves where neither `server` nor the source gives an address.

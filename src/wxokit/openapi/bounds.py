@@ -65,7 +65,7 @@ class Bounds:
         *,
         flatten: bool = True,
     ) -> list[Json]:
-        """Expand named schemas that share a budget, counted in inlined schemas. Their own fields may take up to `most`."""
+        """Expand named schemas within a budget of inlined schemas. Their own fields may take up to `most`."""
         best = self._attempt(roots, _MOST_LEVELS, budget)
         if best is None:
             best = self._attempt(roots, 1, most)

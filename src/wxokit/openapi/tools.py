@@ -245,7 +245,7 @@ class Writer:
         return responses
 
     def _callback(self, operation: Operation, written: Json) -> None:
-        """Any `callbacks` make the importer wait for one, which comes only if the API takes WxO's `callbackUrl` header."""
+        """Any `callbacks` make a tool wait for one, which comes only if the API takes WxO's `callbackUrl` header."""
         callbacks = mapping(operation.node.get("callbacks"))
         if not callbacks:
             return

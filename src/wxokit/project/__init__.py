@@ -1,1 +1,1 @@
-"""Finds and reads a project's files. Nothing here runs them."""
+"""Finds and reads a project's files."""

@@ -37,7 +37,7 @@ def convert_source(
     allow_refs: Iterable[str] = (),
     default_server: str | None = None,
 ) -> Conversion:
-    """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more folders and URLs to read from."""
+    """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more places to read from."""
     location = source if is_url(source) or is_app(source) else str((folder / source).resolve())
     name = _name(location)
     reader = _Reader([] if is_url(source) or is_app(source) else [str(Path(location).parent)], allow_refs, folder)

@@ -182,12 +182,7 @@ class _Copier:
         return REDACTED if spelled in self.redactor.secrets else value
 
     def array(self, value: list[Any], depth: int) -> list[Any]:
-        if (
-            len(value) == 2
-            and type(value[0]) is str
-            and is_secret_name(value[0][:40])
-            and self.names_a_header(value[0])
-        ):
+        if len(value) == 2 and type(value[0]) is str and self.names_a_header(value[0]):
             self.redactor.learn(value[1])
             return [self.text(value[0]), REDACTED]
         copy: list[Any] = []
@@ -219,8 +214,6 @@ class _Copier:
                 item = self.secret_field(key, item)
             elif kind is str and _is_word(item):
                 texts.append(item)
-            elif kind is list and depth < _MAX_DEPTH:
-                item = self.array(item, depth + 1)
             elif kind is not bool and not (kind is int and -1000 < item < 1000):
                 item = self.copy(item, depth)
             texts.append(key)

@@ -35,9 +35,8 @@ class Coercer:
         """Whether every value of a type is valid."""
         return kind in self._root.exact
 
-    def __call__(self, value: Any, is_small: bool = False) -> tuple[Any, list[Repair]]:
-        if not is_small:
-            check_limits(value)
+    def __call__(self, value: Any) -> tuple[Any, list[Repair]]:
+        check_limits(value)
         run = Run()
         try:
             outcome = self._root.mend(value, run)
