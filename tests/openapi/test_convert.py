@@ -92,7 +92,7 @@ def test_parameters(run):
     shared = [{"name": "a", "in": "query", "schema": TEXT}, {"$ref": "#/components/parameters/B"}]
     own = [
         {"name": "a", "in": "query", "required": True, "schema": {"type": "integer", "description": "Inner"}},
-        {"name": "bare", "in": "header"},
+        {"name": "bare", "in": "Header"},
         {"name": "filter", "in": "query", **content({"type": "object"})},
         {"name": "stray", "in": "path"},
         {"name": "session", "in": "cookie"},
@@ -125,6 +125,7 @@ def test_parameters(run):
         ({"const": "a"}, {"enum": ["a"]}),
         ({"type": "string", "enum": [1, True]}, {"type": "string", "enum": ["1", "true"]}),
         ({"type": "number", "exclusiveMinimum": 0}, {"type": "number", "minimum": 0, "exclusiveMinimum": True}),
+        ({"type": "integer", "minimum": "1"}, {"type": "integer", "minimum": 1}),
         ({"type": "array"}, {"type": "array", "items": {}}),
         ({"type": "string", "examples": ["a"], "$id": "https://example.com/a"}, {"type": "string", "example": "a"}),
         ({"type": "integer", "default": "ten"}, {"type": "integer", "description": 'Default: "ten"'}),

@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from wxokit.runtime.coercion.numbers import JSON_NUMBER
+
 from .document import MAX_DEPTH, MISSING, Document, Json, copy_data, is_true, mapping, sequence, text, too_deep
 
 TYPES = {name: name for name in ("string", "number", "integer", "boolean", "array", "object", "null")}
@@ -90,10 +92,10 @@ class Schemas:
             elif key == "additionalProperties":
                 schema[key] = value if isinstance(value, bool) else self.rewrite(value, base, depth)
             elif key in _COUNTS:
-                if type(value) in (int, float) and 0 <= value < 2**63:
-                    schema[key] = int(value)
-            elif key in ("minimum", "maximum") and type(value) in (int, float) and abs(value) < 1e308:
-                schema[key] = value
+                if (count := _number(value)) is not None and 0 <= count < 2**63:
+                    schema[key] = int(count)
+            elif key in ("minimum", "maximum") and (bound := _number(value)) is not None:
+                schema[key] = bound
         self._values(source, schema)
         if required := _required(source):
             schema["required"] = required
@@ -181,6 +183,13 @@ class Schemas:
 def tell(schema: Json, label: str, value: Any) -> None:
     told = f"{label}: {json.dumps(value, ensure_ascii=False, default=str)}"
     schema["description"] = f"{schema['description'].rstrip()}\n{told}" if "description" in schema else told
+
+
+def _number(value: Any) -> float | None:
+    """A bound, which some generators write in quotes."""
+    if isinstance(value, str) and JSON_NUMBER.fullmatch(value[:100]):
+        value = json.loads(value[:100])
+    return value if type(value) in (int, float) and abs(value) < 1e308 else None
 
 
 def _noting(schema: Json, note: str) -> Json:

@@ -115,6 +115,7 @@ class Writer:
             for each in sequence(listed):
                 parameter, base = self._document.resolve(each, list_base, operation.notes)
                 place, name = text(mapping(parameter).get("in")), text(mapping(parameter).get("name"))
+                place = place.strip().lower().replace("formdata", "formData")
                 if place == "body" or (place and name):
                     declared[place, "" if place == "body" else name.lower() if place == "header" else name] = (
                         {"name": "", **parameter},
