@@ -26,6 +26,7 @@ paths:
         - {name: tags, in: query, schema: {type: array, items: {type: string}}}
         - {name: X-Dry-Run, in: header, required: no, schema: {type: boolean}}
       requestBody:
+        required: true
         content:
           application/json:
             schema: {$ref: "parts/pet.yaml#/Pet"}
@@ -209,6 +210,7 @@ def test_a_plain_repository_is_built_and_its_tools_are_sent_as_the_platform_woul
     assert "id is missing" in wxokit("call", "updatePet", code=1).stderr
     assert "no `..`" in wxokit("call", "updatePet", "id=../x", code=1).stderr
     assert len(site[1]) == 2
+    assert "updatePet (openapi)  refused" in wxokit("trace").stdout
 
 
 def test_a_scenario_reaches_only_mocks(site, write, wxokit):

@@ -12,8 +12,9 @@ from typing import Annotated
 import pytest
 import requests
 from fastapi import APIRouter, BackgroundTasks, Depends, FastAPI, Header, HTTPException, Query, Security
+from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import APIKeyHeader, HTTPBasic
 from pydantic import BaseModel, Field, SecretStr
 
@@ -388,3 +389,71 @@ def test_what_a_hand_written_spec_holds_is_served_whole(serve, imported):
 def test_an_allowlist_that_cannot_be_met_stops_the_app(public, message):
     with pytest.raises(ValueError, match=message):
         expose(make_app(), public)
+
+
+class Full(BaseModel):
+    id: int
+
+
+class Partial(Full):
+    amount: int = Field(gt=0)
+
+
+@pytest.fixture(scope="module")
+def crowded(serve):
+    """An app whose routes overlap, with its own error shape and a middleware that reads the route."""
+    app, early = FastAPI(), APIRouter()
+    app.include_router(early)
+    app.get("/c/{id:int}")(lambda id: "private")
+    app.get("/c/{id}", operation_id="read")(lambda id, dry_run=False: "public")
+    app.post("/c/{id}", operation_id="touch")(lambda id: "touched")
+    app.post("/c/{id}/approve", operation_id="approve")(lambda id: "approved")
+    app.get("/admin")(lambda: "private")
+    app.get("/api/v1/orchestrate-tools-spec.json", dependencies=[Depends(HTTPBasic())])(lambda: "own")
+
+    @app.post("/refund")
+    def refund(what: Partial | Full, n: Annotated[int, Query(gt=0)] = 1):
+        if what.id == 0:
+            raise HTTPException(422, {"code": "OUT_OF_STOCK"})
+        return type(what).__name__
+
+    expose(app, ["read", "touch", "approve", "refund"], token=[None, TOKEN])
+    early.get("/c/purge")(lambda: "private")
+    app.add_exception_handler(RequestValidationError, lambda request, error: JSONResponse("own shape", 400))
+
+    @app.middleware("http")
+    async def metrics(request, call_next):
+        response = await call_next(request)
+        response.headers["Route"] = request.scope["route"].path if "refund" in request.url.path else ""
+        return response
+
+    with serve(app) as url:
+        yield url
+
+
+@pytest.mark.parametrize(
+    ("request_line", "body", "status", "ending"),
+    [
+        ("GET /c/a", None, 200, "completed"),
+        ("GET /c/1", None, 403, None),
+        ("GET /c/purge", None, 403, None),
+        ("GET /c/a?dryrun=true", None, 400, "refused"),
+        ("POST /c/5%2Fapprove", None, 400, "refused"),
+        ("POST /refund?n=1.0", {"id": "7", "amount": 5}, 200, "completed"),
+        ("POST /refund", {"id": 7, "amount": -5}, 400, "refused"),
+        ("POST /refund?n=0", {"id": 7}, 400, "refused"),
+        ("POST /refund", {"id": 0}, 422, "failed"),
+    ],
+)
+def test_a_crowded_app(crowded, events, request_line, body, status, ending):
+    method, path = request_line.split()
+    answer = requests.request(method, crowded + path, json=body, headers={"X-Orchestrate-Token": TOKEN}, timeout=30)
+    assert answer.status_code == status
+    assert [event["status"] for event in events()] == (["started", ending] if ending else [])
+
+
+def test_private_routes_refuse_the_token_wherever_it_is_and_keep_their_own_auth(crowded):
+    assert requests.get(f"{crowded}/admin", headers={"X-Any": TOKEN}, timeout=30).status_code == 403
+    assert requests.get(f"{crowded}/admin", params={"key": TOKEN}, timeout=30).status_code == 403
+    assert requests.get(f"{crowded}/c/1", timeout=30).json() == "private"
+    assert requests.get(f"{crowded}/api/v1/orchestrate-tools-spec.json", timeout=30).status_code == 401

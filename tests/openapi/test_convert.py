@@ -6,6 +6,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openapi_schema_validator import OAS30Validator
 
 from wxokit.openapi import SpecError, convert
 
@@ -452,3 +453,61 @@ def test_whatever_a_spec_holds_it_gives_tools_or_an_error(run, a, b, parameter, 
         ]
     except SpecError as error:
         assert "another document" in str(error) or "leads back" in str(error)  # noqa: PT017
+
+
+def test_subtypes_that_only_a_mapping_names_are_described(body):
+    pet = {"properties": {"kind": TEXT}, "discriminator": {"propertyName": "kind", "mapping": {"dog": "Dog"}}}
+    dog = {"allOf": [ref("Pet"), {"properties": {"bark": TEXT}}]}
+    shown, report = body(ref("Pet"), Pet=pet, Dog=dog)
+    assert [list(part["properties"]) for part in shown["anyOf"][0]["allOf"]] == [["kind"], ["bark"]]
+    assert "cycle" not in report
+    assert "anyOf" not in body(ref("Dog"), Pet=pet, Dog=dog)[0]
+
+
+def test_nested_tuples_take_linear_time(body):
+    schema = TEXT
+    for _ in range(25):
+        schema = {"type": "array", "prefixItems": [TEXT], "items": schema}
+    assert body(schema)[0]["items"]["anyOf"][0] == TEXT
+
+
+@pytest.mark.parametrize(
+    ("source", "accepted", "refused"),
+    [
+        ({"allOf": [{"type": "string", "enum": ["a", "b"]}, {"enum": ["a"]}]}, "a", "b"),
+        ({"allOf": [{"type": "number", "minimum": 5}, {"exclusiveMinimum": 0}]}, 5, 4),
+        ({"type": "number", "minimum": 10, "exclusiveMinimum": 0}, 10, 9),
+        ({"anyOf": [ref("E"), {"type": "null"}]}, None, "b"),
+        ({"type": "integer", "enum": ["+1"], "maximum": "1e3"}, 1, "+1"),
+        ({"type": "string", "not": {"if": {"minLength": 2}, "then": {"const": "ab"}}}, "a", 1),
+        ({"type": "string", "pattern": "^{a}$", "multipleOf": float("inf"), "example": float("inf")}, "{a}", 1),
+        ({"$ref": "https://example.com/own"}, 1, "a"),
+        ({"$ref": "#/$defs/N"}, True, "a"),
+        ({"properties": {"$ref": "#/components/schemas/Fields"}, "required": ["a"]}, {"a": "x"}, {"a": 1}),
+    ],
+    ids=str,
+)
+def test_a_schema_keeps_its_meaning(body, source, accepted, refused):
+    own = {"$id": "https://example.com/own", "type": "integer", "$defs": {"N": {"type": "boolean"}}}
+    validator = OAS30Validator(body(source, E={"type": "string", "enum": ["a"]}, Own=own, Fields={"a": TEXT})[0])
+    assert (validator.is_valid(accepted), validator.is_valid(refused)) == (True, False)
+
+
+def test_a_second_credential_is_needed_too_and_that_is_said_aloud(run):
+    parameters = [{"name": name, "in": "header"} for name in ("X-Api-Key", "X-Reset-Token")]
+    source = document(
+        {"/x": {"get": {"parameters": parameters}}}, components={"securitySchemes": SCHEMES}, security=[{"root": []}]
+    )
+    tools, conversion = run(source)
+    assert conversion.spec["paths"]["/x"]["get"]["security"] == [{"root": [], "X-Api-Key": []}]
+    assert list(tools["get_x"]["input_schema"]["properties"]) == ["header_X-Reset-Token"]
+    assert "WxO sends one credential" in conversion.warnings()[0]
+
+
+def test_a_form_that_may_be_json_is_sent_so_and_other_methods_are_counted(run):
+    post = {"consumes": [JSON], "parameters": [{"name": "text", "in": "formData", "type": "string", "required": True}]}
+    item = {"post": post, "additionalOperations": {"COPY": {}}}
+    tools, conversion = run({"swagger": "2.0", "host": "a.com", "paths": {"/x/{id:[0-9]{3}}": item}})
+    inputs = tools["post_x_by_id"]["input_schema"]["properties"]
+    assert (list(inputs), inputs["__requestBody__"]["required"]) == (["path_id", "__requestBody__"], ["text"])
+    assert [each["reason"] for each in conversion.skipped] == ["WxO cannot send the method COPY"]

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from hmac import compare_digest
+from urllib.parse import unquote_to_bytes
+
+from starlette.types import Scope
 
 from wxokit.runtime.connections import Environment, environment
 from wxokit.runtime.secrets import spellings
@@ -11,26 +14,34 @@ TOKEN_VARIABLE = "WXOKIT_AGENT_TOKEN"
 
 
 class Access:
-    """`headers` are all those in which any route might take the token."""
-
-    def __init__(self, token: str | Iterable[str] | None, carriers: Iterable[frozenset[bytes]]) -> None:
-        self._given = None if token is None else _encoded([token] if isinstance(token, str) else token)
-        self.headers = frozenset({b"authorization", b"x-api-key"}).union(*carriers)
+    def __init__(self, token: str | Iterable[str | None] | None) -> None:
+        given = [token] if isinstance(token, str | bytes) else list(filter(None, token or ()))
+        if not all(isinstance(each, str) for each in given):
+            raise TypeError("The agent's token must be text, or a list of texts.")
+        self._given = None if token is None else _encoded(map(str, given))
 
     def tokens(self) -> tuple[bytes, ...]:
         return _from_environment(environment()) if self._given is None else self._given
 
 
-def presented(tokens: tuple[bytes, ...], headers: Iterable[tuple[bytes, bytes]], names: Collection[bytes]) -> bool:
-    """Whether one of these headers holds one of the tokens. The comparison takes constant time."""
+def presented(
+    tokens: tuple[bytes, ...], headers: Iterable[tuple[bytes, bytes]], names: Collection[bytes] | None
+) -> bool:
+    """Whether one of these headers, or with None any, holds one of the tokens. The comparison takes constant time."""
     found = False
     for name, value in headers:
-        if name in names:
+        if names is None or name in names:
             if value[:7].lower() == b"bearer ":
                 value = value[7:].lstrip()
             for token in tokens:
                 found |= compare_digest(value, token)
     return found
+
+
+def presented_anywhere(tokens: tuple[bytes, ...], scope: Scope) -> bool:
+    """A private route may read its credential from any header, or from the query."""
+    values = [unquote_to_bytes(pair.partition(b"=")[2]) for pair in scope["query_string"].split(b"&")]
+    return presented(tokens, [*scope["headers"], *((b"", value) for value in values)], None)
 
 
 @lru_cache(maxsize=8)

@@ -2,20 +2,22 @@
 
 import json
 import re
+from collections.abc import Callable
+from copy import deepcopy
+from difflib import get_close_matches
 from typing import Annotated, Any
 from urllib.parse import quote, unquote_plus, urlencode
 
 from fastapi.dependencies.utils import get_flat_params
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 from starlette.types import Scope
 
 from wxokit.openapi import Json
 from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
-from wxokit.runtime.coercion.literals import OPENERS
 from wxokit.runtime.coercion.refusal import join
 from wxokit.runtime.schemas import Description, secret_fields
-from wxokit.runtime.validation import coercer_for
+from wxokit.runtime.validation import coercer_for, problems_in, validator_for
 
 # In a URL everything is text and a list of one is a single value, so these are no repairs there.
 _NATURAL = ("quoted-scalar", "single-for-list")
@@ -23,10 +25,14 @@ _is_integer = re.compile(r"-?[0-9]{1,18}").fullmatch
 
 
 class Reading:
-    """What one request holds. `named` are its arguments side by side, as a Python tool's would be."""
+    """What one request holds. `named` are its arguments side by side, as a Python tool's would be.
+
+    `changes` are what its repairs make different in the ASGI scope.
+    """
 
     def __init__(self, scope: Scope, body: bytes) -> None:
         self.scope = scope
+        self.changes: dict[str, Any] = {}
         self.body = body
         self.named: dict[str, Any] = {}
         self.repairs: list[Repair] = []
@@ -41,7 +47,7 @@ class _Parameter:
         self.is_integer = coercer.takes_any(int) and schema.get("type") == "integer"
         self.takes_text = coercer.takes_any(str)
         self.required = field.field_info.is_required()
-        self.default = field.field_info.default
+        self.default = None if self.required else field.field_info.get_default(call_default_factory=True)
 
     def read(self, texts: list[str], place: str, reading: Reading) -> list[str] | None:
         """Note the parameter's value. Gives its new texts if it was repaired."""
@@ -63,7 +69,7 @@ class _Parameter:
         real = [repair for repair in repairs if repair["rule"] not in _NATURAL]
         reading.repairs += [{**repair, "path": _joined(self.name, repair["path"])} for repair in real]
         items = value if isinstance(value, list) else [] if value is None else [value]
-        if not items and (self.required or self.default not in (None, [], ())):
+        if not items and (self.required or (self.default is None) != (value is None) or self.default):
             reading.problems.append(
                 (place, Problem(self.name, "A URL cannot say that. Send a value, or leave it out", sent))
             )
@@ -75,7 +81,7 @@ class _Parameter:
             return self.coercer(sent)
         except Refusal:
             # `?names=Smith, John` is how a list of one is sent.
-            if not self.is_list or not isinstance(sent, str) or sent.lstrip().startswith(OPENERS) or sent == "null":
+            if not self.is_list or not isinstance(sent, str) or re.match(r"\s*(?:\[\s*[\"'{\d]|null$)", sent):
                 raise
             return self.coercer([sent])
 
@@ -91,6 +97,8 @@ def _within(name: str, problem: Problem) -> Problem:
 class RequestArguments:
     def __init__(self, route: Any, operation: Json) -> None:
         self.secret_names: list[str] = []
+        self._body_field = route.body_field
+        self._check_body: Callable[..., Any] | None = None
         fields = {field.validation_alias or field.alias: field for field in get_flat_params(route.dependant)}
         self._parameters: dict[str, dict[str, _Parameter]] = {"path": {}, "query": {}}
         for parameter in operation.get("parameters", ()):
@@ -98,25 +106,35 @@ class RequestArguments:
             if parameter["in"] in self._parameters and name in fields:
                 coercer = self._coercer(fields[name], name)
                 self._parameters[parameter["in"]][name] = _Parameter(name, fields[name], coercer, parameter["schema"])
+        self._known = set(fields)
+        self._headers = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "header"]
         self.has_body = route.body_field is not None
         self._body = self._coercer(route.body_field, "body") if self.has_body else Coercer(True)
 
     def _coercer(self, field: Any, name: str) -> Coercer:
         info = field.field_info
         annotation: Any = Annotated[info.annotation, *info.metadata, None]
-        description = Description(TypeAdapter(annotation))
+        description = Description(adapter := TypeAdapter(annotation))
         self.secret_names += secret_fields(
             {"properties": {name: description.schema}}, description.schema.get("$defs", {})
         )
-        return coercer_for(description)
+        coercer = coercer_for(description)
+        if field is self._body_field and any(schema["type"] == "union" for schema in description.gated):
+            # FastAPI would let a body that fails its own branch pass as another.
+            self._check_body = validator_for(adapter, description, coercer)
+        return coercer
 
-    def read(self, scope: Scope, match: re.Match[str], body: bytes) -> Reading:
+    def read(self, scope: Scope, match: re.Match[str], headers: dict[bytes, bytes], body: bytes) -> Reading:
         reading = Reading(scope, body)
         if match.lastgroup:
             self._read_path(reading, match)
         if scope["query_string"]:
             self._read_query(reading)
-        if body:
+        for name in self._headers:
+            if (sent := headers.get(name.lower().encode())) is not None:
+                reading.named[name] = sent.decode("latin-1")
+        # WxO sends plain JSON. Anything else is another client's, and the app's own business.
+        if body and b"json" in headers.get(b"content-type", b"json").lower() and b"content-encoding" not in headers:
             self._read_body(reading)
         return reading
 
@@ -133,7 +151,7 @@ class RequestArguments:
             elif spelled := parameter.read([text], "path", reading):
                 path = path[: offset + match.start(name)] + spelled[0] + path[offset + match.end(name) :]
         if path != reading.scope["path"]:
-            reading.scope = {**reading.scope, "path": path, "raw_path": quote(path).encode()}
+            reading.changes |= {"path": path, "raw_path": quote(path).encode()}
 
     def _read_query(self, reading: Reading) -> None:
         sent: dict[str, list[str]] = {}
@@ -148,8 +166,15 @@ class RequestArguments:
             for name, parameter in self._parameters["query"].items()
             if name in sent and (spelled := parameter.read(sent[name], "query", reading)) is not None
         }
+        for name in sent.keys() - self._known:
+            # Other names may be for a proxy or a middleware. `dryrun` for `dry_run` is not.
+            if meant := get_close_matches(name[:100].lower(), self._parameters["query"], n=1, cutoff=0.8):
+                reading.named[name] = sent[name][0]
+                reading.problems.append(
+                    ("query", Problem(name, f"is not a known field. The closest is {meant[0]}", meant=meant[0]))
+                )
         if repaired:
-            reading.scope = {**reading.scope, "query_string": urlencode(sent | repaired, doseq=True).encode()}
+            reading.changes["query_string"] = urlencode(sent | repaired, doseq=True).encode()
 
     def _read_body(self, reading: Reading) -> None:
         repairs: list[Repair] = []
@@ -161,12 +186,16 @@ class RequestArguments:
             return
         try:
             value, repairs = self._body(value)
+            if self._check_body:
+                self._check_body(deepcopy(value), strict=False)
         except Refusal as refusal:
             problems = refusal.problems
+        except ValidationError as error:
+            problems = problems_in(error)
         if repairs:
             reading.body = json.dumps(value).encode()
             headers = [(name, held) for name, held in reading.scope["headers"] if name != b"content-length"]
-            reading.scope = {**reading.scope, "headers": [*headers, (b"content-length", b"%d" % len(reading.body))]}
+            reading.changes["headers"] = [*headers, (b"content-length", b"%d" % len(reading.body))]
         if type(value) is dict and reading.named.keys().isdisjoint(value):
             reading.named |= value
         else:

@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterable
 
 from fastapi import FastAPI
+from fastapi.exception_handlers import request_validation_exception_handler
+from fastapi.exceptions import RequestValidationError
 from starlette.middleware import Middleware
+from starlette.types import ASGIApp
 
 from wxokit.openapi import EXPOSED, Json
 
 from .access import Access
 from .middleware import ToolMiddleware
-from .routes import Routes
+from .responses import noting_refusals
+from .routes import PublicOperation, Routes, documented_route
 from .spec import build_public_spec
 
 _SCHEME = "AgentToken"
@@ -20,7 +24,7 @@ def expose(
     app: FastAPI,
     public: Iterable[str],
     *,
-    token: str | Iterable[str] | None = None,
+    token: str | Iterable[str | None] | None = None,
     header: str = "X-Orchestrate-Token",
     server: str | None = None,
     spec_path: str = "/api/v1/orchestrate-tools-spec.json",
@@ -41,23 +45,42 @@ def expose(
         domain: A label for these tools in the trace.
         redact: More field names to hide in their events.
     """
+    if not isinstance(app, FastAPI):
+        raise TypeError(f"expose() takes the FastAPI app, not a {type(app).__name__}.")
     if app.middleware_stack is not None or hasattr(app.state, "wxokit_spec"):
-        raise ValueError(
-            "expose() is called once for an app, before it starts. List all its public operations together."
-        )
+        raise ValueError("expose() is called once for an app, before it starts. List all its public operations there.")
     if not re.fullmatch(r"[\w-]+", header, re.ASCII):
         raise ValueError(f"{header!r} is not the name of a header.")
     spec = build_public_spec(app, public, server=server)
     spec["info"][EXPOSED] = "exposed"
-    carriers = {
-        (method, path): _secure(operation, spec, header)
+    names, access = [redact] if isinstance(redact, str) else list(redact), Access(token)
+    operations = [
+        (
+            method.upper(),
+            PublicOperation(
+                documented_route(app, method.upper(), path), written, _secure(written, spec, header), domain, names
+            ),
+        )
         for path, item in spec["paths"].items()
-        for method, operation in item.items()
-    }
-    routes = Routes(app, spec, carriers, domain=domain, redact=[redact] if isinstance(redact, str) else list(redact))
+        for method, written in item.items()
+    ]
+    build = app.build_middleware_stack
+
+    def build_with_tools() -> ASGIApp:
+        """When the app starts, its routes, handlers and middleware are all there."""
+        handlers, middleware = app.exception_handlers, app.user_middleware
+        on_invalid = handlers.get(RequestValidationError, request_validation_exception_handler)
+        ours = Middleware(ToolMiddleware, Routes(app, operations), access, spec, spec_path, on_invalid)
+        # Last is innermost: the app's own middleware sees each request first, and each response last.
+        app.user_middleware = [*middleware, ours]
+        app.exception_handlers = {**handlers, RequestValidationError: noting_refusals(on_invalid)}
+        try:
+            return build()
+        finally:
+            app.exception_handlers, app.user_middleware = handlers, middleware
+
     app.state.wxokit_spec = spec
-    # Last in the list is innermost: the app's own middleware sees each request first, and each response last.
-    app.user_middleware.append(Middleware(ToolMiddleware, routes, Access(token, carriers.values()), spec, spec_path))
+    app.build_middleware_stack = build_with_tools  # type: ignore[method-assign]
 
 
 def _secure(operation: Json, spec: Json, header: str) -> frozenset[bytes]:

@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
+from fastapi.exceptions import RequestValidationError
 from starlette._utils import get_route_path
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,21 +17,24 @@ from wxokit.runtime.coercion.limits import MAX_BYTES, TOO_LARGE
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, current_call
 
-from .access import TOKEN_VARIABLE, Access, presented, spellings_of
+from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
 from .arguments import Reading
-from .responses import HTTPError, Watcher
+from .responses import HTTPError, Watcher, answer_with
 from .routes import PublicOperation, Routes
 
 _traceparent = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}").match
 
 
 class ToolMiddleware:
-    def __init__(self, app: ASGIApp, routes: Routes, access: Access, spec: Json, spec_path: str) -> None:
+    def __init__(
+        self, app: ASGIApp, routes: Routes, access: Access, spec: Json, spec_path: str, on_invalid: Callable[..., Any]
+    ) -> None:
         self._app = app
         self._routes = routes
         self._access = access
         self._spec = spec
         self._spec_path = spec_path
+        self._on_invalid = on_invalid
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
@@ -36,7 +42,7 @@ class ToolMiddleware:
             await _answer(send, 200, self._served_spec(scope))
         elif kind == "http" and (found := self._routes.find(scope)):
             await self._serve(*found, scope, receive, send)
-        elif kind == "lifespan" or not presented(self._access.tokens(), scope["headers"], self._access.headers):
+        elif kind == "lifespan" or not presented_anywhere(self._access.tokens(), scope):
             await self._app(scope, receive, send)
         elif kind == "http":
             await _answer(send, 403, {"detail": "The agent's token opens only the public operations."})
@@ -44,7 +50,9 @@ class ToolMiddleware:
             await send({"type": "websocket.close", "code": 1008})
 
     def _asks_for_spec(self, scope: Scope) -> bool:
-        return bool(scope["method"] == "GET" and get_route_path(scope) == self._spec_path)
+        """Not if the app has a route of its own there, which may be protected."""
+        is_there = self._spec_path in (get_route_path(scope), scope["path"])
+        return is_there and scope["method"] == "GET" and self._spec_path not in self._routes.paths
 
     def _served_spec(self, scope: Scope) -> Json:
         url = self._spec["servers"][0]["url"]
@@ -57,6 +65,8 @@ class ToolMiddleware:
         self, operation: PublicOperation, match: re.Match[str], scope: Scope, receive: Receive, send: Send
     ) -> None:
         call, tokens = Call(operation.source), self._access.tokens()
+        # The app's own middleware may look for this, and the router never sees a request that is refused here.
+        scope["route"] = operation.route.original_route
         if not presented(tokens, scope["headers"], operation.carriers):
             unset = f"This backend has no agent token, so it serves no tool. Set {TOKEN_VARIABLE}."
             wrong = "The agent's token is missing or wrong. Check the tool's connection."
@@ -64,6 +74,10 @@ class ToolMiddleware:
             return
         call.redactor.secrets |= spellings_of(tokens)
         headers = dict(scope["headers"])
+        if len(operation.carriers) > 1:  # the app's own credentials
+            call.redactor.learn(
+                [headers.get(name, b"").decode("latin-1").rpartition(" ")[2] for name in operation.carriers]
+            )
         if b"traceparent" in headers and (parent := _traceparent(headers[b"traceparent"])):
             call.trace_id, call.parent_id = parent[1].decode(), parent[2].decode()
         watcher, running = Watcher(call, send), current_call.set(call)
@@ -72,18 +86,18 @@ class ToolMiddleware:
             if body is None:
                 await _refuse(call, send, 413, f"The input {TOO_LARGE}.")
                 return
-            reading = operation.arguments.read(scope, match, body)
-            if (
-                reading.scope["path"] != scope["path"]
-                and (self._routes.find(reading.scope) or [None])[0] is not operation
+            reading = operation.arguments.read(scope, match, headers, body)
+            if ("path" in reading.changes or b"%2" in scope.get("raw_path", b"")) and self._strays(
+                {**scope, **reading.changes}, operation
             ):
-                reading.problems.append(("path", Problem("", "would lead to another operation. Send another value")))
+                reading.problems.append(("path", Problem("", "would lead to another operation. Send one name or id")))
             if reading.problems:
-                await _refuse_arguments(call, send, reading)
+                await self._refuse_arguments(call, reading, Request(scope, receive), send)
                 return
+            scope.update(reading.changes)
             call.start(reading.named, reading.repairs)
             await self._app(
-                reading.scope, _replay(reading.body, receive) if operation.arguments.has_body else receive, watcher.send
+                scope, _replay(reading.body, receive) if operation.arguments.has_body else receive, watcher.send
             )
             if not call.is_over:
                 call.fail(ClientDisconnect("The answer was not finished."))
@@ -99,6 +113,27 @@ class ToolMiddleware:
             raise
         finally:
             current_call.reset(running)
+
+    def _strays(self, scope: Scope, operation: PublicOperation) -> bool:
+        """Whether a repair, or a slash that was sent encoded inside a value, is what chose this route."""
+        meant = unquote(re.sub(rb"(?i)%2f", b"_", scope["raw_path"]).decode("latin-1"))
+        paths = [scope["path"], *([meant] if len(meant) == len(scope["path"]) else [])]
+        return any((self._routes.find({**scope, "path": path}) or [None])[0] is not operation for path in paths)
+
+    async def _refuse_arguments(self, call: Call, reading: Reading, request: Request, send: Send) -> None:
+        """Answered by the app's own handler of validation errors: by default a 422."""
+        call.fail(call.refuse(reading.named, [problem for _, problem in reading.problems]))
+        details = [
+            {
+                "type": "refused",
+                "loc": (place, *filter(None, [each.path])),
+                "msg": each.describe(call.redactor),
+                "input": None,
+            }
+            for place, each in reading.problems
+        ]
+        response = await answer_with(self._on_invalid, request, RequestValidationError(details))
+        await response(request.scope, request.receive, send)
 
 
 async def _read(receive: Receive, headers: dict[bytes, bytes]) -> bytes | None:
@@ -131,16 +166,6 @@ async def _refuse(call: Call, send: Send, status: int, detail: str) -> None:
     call.refusal = HTTPError(f"{status}: {detail}")
     call.fail(call.refusal)
     await _answer(send, status, {"detail": detail})
-
-
-async def _refuse_arguments(call: Call, send: Send, reading: Reading) -> None:
-    """A 422 in FastAPI's own shape."""
-    call.fail(call.refuse(reading.named, [problem for _, problem in reading.problems]))
-    detail = [
-        {"type": "refused", "loc": [place, *filter(None, [problem.path])], "msg": problem.describe(call.redactor)}
-        for place, problem in reading.problems
-    ]
-    await _answer(send, 422, {"detail": detail})
 
 
 async def _answer(send: Send, status: int, content: Any) -> None:

@@ -1,19 +1,54 @@
 """Watches a response go by, and ends the call's trace by what it says."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
+from fastapi.exceptions import RequestValidationError
 from pydantic_core import from_json
+from starlette._utils import is_async_callable
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
 from starlette.types import Message, Send
 
-from wxokit.runtime.events import Call
+from wxokit.runtime.coercion.refusal import MAX_PROBLEMS, Problem
+from wxokit.runtime.events import Call, current_call
 
 # A longer answer would be cut in its event anyway.
 _MOST_KEPT = 1_000_000
 
 
 class HTTPError(Exception):
-    """An answer of 400 or above, as the trace names it."""
+    """An answer that is no success, as the trace names it."""
+
+
+def noting_refusals(handler: Callable[..., Any]) -> Callable[..., Any]:
+    """The app's own handler of validation errors, after the call is ended as refused, whatever that answers."""
+
+    async def handle(request: Request, error: RequestValidationError) -> Any:
+        if (call := current_call.get()) and call.source.kind == "openapi":
+            details = error.errors()[:MAX_PROBLEMS]
+            places = [".".join(map(str, each.get("loc", ())[1:])) for each in details]
+            call.fail(
+                call.refuse(
+                    {},
+                    [
+                        Problem(place, f"is not valid. {each.get('msg')}")
+                        for place, each in zip(places, details, strict=True)
+                    ],
+                )
+            )
+        return await answer_with(handler, request, error)
+
+    return handle
+
+
+async def answer_with(handler: Callable[..., Any], request: Request, error: Exception) -> Any:
+    return (
+        await handler(request, error)
+        if is_async_callable(handler)
+        else await run_in_threadpool(handler, request, error)
+    )
 
 
 class Watcher:
@@ -41,18 +76,12 @@ class Watcher:
 
     def _end(self) -> None:
         answer = self._answer()
-        if self.status < 400:
+        if self.status < 300 or self.status == 304:
             self._call.complete(answer)
             return
         detail = answer.get("detail", answer) if isinstance(answer, dict) else answer
-        is_validation = self.status == 422 and not isinstance(detail, str)
-        if isinstance(detail, list) and all(isinstance(each, dict) and "msg" in each for each in detail):
-            # Without each `input`, where FastAPI repeats what was sent.
-            detail = "\n".join(f"{'.'.join(map(str, each.get('loc', ())))}: {each['msg']}" for each in detail[:10])
         said = detail if isinstance(detail, str) else json.dumps(self._call.redactor.clean(detail), ensure_ascii=False)
-        error = HTTPError(f"{self.status}: {said}")
-        self._call.refusal = error if is_validation else None
-        self._call.fail(error)
+        self._call.fail(HTTPError(f"{self.status}: {said}"))
 
     def _answer(self) -> Any:
         if self._size > _MOST_KEPT:

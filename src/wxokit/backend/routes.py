@@ -1,7 +1,7 @@
 """Tells which public operation, if any, the app's router will give a request to."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastapi import FastAPI
@@ -19,46 +19,51 @@ from .arguments import RequestArguments
 class PublicOperation:
     """`carriers` are the headers in which it takes the agent's token."""
 
-    def __init__(self, source: Source, arguments: RequestArguments, carriers: frozenset[bytes]) -> None:
-        self.source = source
-        self.arguments = arguments
+    def __init__(
+        self, route: Any, written: Json, carriers: frozenset[bytes], domain: str | None, redact: Iterable[str]
+    ) -> None:
+        self.route = route
+        self.arguments = RequestArguments(route, written)
+        self.source = Source(
+            written["operationId"], kind="openapi", domain=domain, redact=[*redact, *self.arguments.secret_names]
+        )
         self.carriers = carriers
+
+
+def documented_route(app: FastAPI, method: str, path: str) -> Any:
+    """The route that the app's spec shows at a path. Of several with one template, FastAPI shows the last."""
+    routes: list[Any] = list(iter_route_contexts(app.routes))
+    for route in reversed(routes):
+        if (
+            route.path_format == path
+            and method in (route.methods or ())
+            and getattr(route, "dependant", None)
+            and route.include_in_schema
+        ):
+            return route
+    raise ValueError(f"{method} {path} is in the app's spec, but is no route of the app itself.")
 
 
 class Routes:
     """The app's routes in the router's own order, since a private one may stand before a public one that also fits."""
 
-    def __init__(
-        self,
-        app: FastAPI,
-        spec: Json,
-        carriers: Mapping[tuple[str, str], frozenset[bytes]],
-        *,
-        domain: str | None,
-        redact: Iterable[str],
-    ) -> None:
+    def __init__(self, app: FastAPI, public: Sequence[tuple[str, PublicOperation]]) -> None:
         routes: list[Any] = list(iter_route_contexts(app.routes))
+        self.paths = {route.path for route in routes}
+        known = {(method, each.route.path, id(each.route.original_route)): each for method, each in public}
         self._by_method: dict[str, list[tuple[Any, Any, PublicOperation | None]]] = {}
-        unclaimed = set(carriers)
-        for method in {method for method, _ in carriers}:
-            entries = self._by_method[method.upper()] = []
-            for route in routes:
-                if route.methods and method.upper() not in route.methods:
-                    continue
-                operation = None
-                if (method, route.path_format) in carriers and getattr(route, "dependant", None):
-                    unclaimed.discard((method, route.path_format))
-                    written = spec["paths"][route.path_format][method]
-                    arguments = RequestArguments(route, written)
-                    names = [*redact, *arguments.secret_names]
-                    source = Source(written["operationId"], kind="openapi", domain=domain, redact=names)
-                    operation = PublicOperation(source, arguments, carriers[method, route.path_format])
-                entries.append((getattr(route, "path_regex", None) or re.compile(""), route, operation))
+        for method in {method for method, _ in public}:
+            entries = self._by_method[method] = [
+                (
+                    getattr(route, "path_regex", None) or re.compile(""),
+                    route,
+                    known.get((method, route.path, id(route.original_route))),
+                )
+                for route in routes
+                if not route.methods or method in route.methods
+            ]
             while entries and entries[-1][2] is None:
                 entries.pop()
-        if unclaimed:
-            method, path = min(unclaimed)
-            raise ValueError(f"{method.upper()} {path} is in the app's spec, but is no route of the app itself.")
         self._heads = [route for route in routes if "HEAD" in (route.methods or ()) and "GET" not in route.methods]
 
     def find(self, scope: Scope) -> tuple[PublicOperation, re.Match[str]] | None:

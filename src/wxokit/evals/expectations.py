@@ -37,9 +37,7 @@ def _missing_events(expected: list[dict[str, Any]], events: list[dict[str, Any]]
             namesakes = [gap for gap in gaps if not any(line.startswith(f"events[{index}].event:") for line in gap)]
             yield from min(namesakes or gaps, key=len)
         else:
-            why = (
-                "no event is left to match" if events else "the tool wrote none. Only @observable_tool and expose() do"
-            )
+            why = "no event is left to match" if events else "the tool wrote none. A tool on plain @tool has no trace"
             yield f"events[{index}]: {why}"
 
 

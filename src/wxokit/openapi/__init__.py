@@ -8,7 +8,7 @@ from .bounds import Bounds
 from .document import Document, Json, Loader, SpecError, text
 from .operations import Operation, list_operations
 from .schemas import Schemas
-from .security import Security
+from .security import ONE_CREDENTIAL, Security
 from .selection import select
 from .servers import choose_server
 from .tools import Unsendable, Writer
@@ -18,6 +18,7 @@ __all__ = ["EXPOSED", "Conversion", "Json", "Loader", "SpecError", "convert"]
 # IBM's importer inlines the whole file once for each operation (ADK 2.19.1), so its time grows with the square of
 # their number. Past this many, what no tool's input needs is left out.
 MANY_OPERATIONS = 50
+_GRAVE = ("points to nothing", ONE_CREDENTIAL)
 #: In `info`, says that the API is behind `expose`, and so repairs and traces its own calls.
 EXPOSED = "x-wxokit"
 
@@ -36,7 +37,11 @@ class Conversion:
 
     def warnings(self) -> list[str]:
         """What a person must hear of even without the report."""
-        broad = [each for each in self.changed if each["operation"] == "*" or "points to nothing" in each["reason"]]
+        broad = [
+            each
+            for each in self.changed
+            if each["operation"] == "*" or any(words in each["reason"] for words in _GRAVE)
+        ]
         lines = [f"skipped {each['operation']}: {each['reason']}." for each in self.skipped]
         return lines + [f"{each['operation'].replace('*', 'note')}: {each['reason']}." for each in broad]
 

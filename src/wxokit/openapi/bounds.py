@@ -15,6 +15,11 @@ from .schemas import COMBINATORS, NOTES, Named, Schemas
 
 _MOST_LEVELS = 24
 _MOST_NESTING = 60
+_RULES = (
+    ("minimum", "exclusiveMinimum"),
+    ("maximum", "exclusiveMaximum"),
+    *((key,) for key in ("enum", "pattern", "multipleOf", "minLength", "maxLength", "minItems", "maxItems")),
+)
 _LABELS = ("title", "description", "nullable", "readOnly", "writeOnly", "deprecated")
 
 
@@ -25,12 +30,12 @@ class _TooLarge(Exception):
 class _Piece:
     """What went into an expansion. `loops` are the enclosing schemas at which it was cut."""
 
-    __slots__ = ("cut", "loops", "notes", "room", "spare_levels")
+    __slots__ = ("cut", "deepest", "loops", "notes", "room", "spare_levels")
 
     def __init__(self, room: int) -> None:
         self.room = room
         self.spare_levels = _MOST_LEVELS
-        self.cut = 0
+        self.cut = self.deepest = 0
         self.loops: set[Named] = set()
         self.notes: set[tuple[str, str]] = set()
 
@@ -139,6 +144,7 @@ class Bounds:
         if depth > _MOST_NESTING or (levels <= 0 and "properties" in schema):
             return _stub(schema, "size", field, piece)
         expanded, depth = schema.copy(), depth + 1
+        piece.deepest = max(piece.deepest, depth)
         if NOTES in schema:
             piece.notes.update(("", note) for note in expanded.pop(NOTES))
         if "properties" in schema:
@@ -173,6 +179,14 @@ class Bounds:
         kind = next(filter(None, (self.target(member).get("type") for member in schema["allOf"])), None)
         if kind and schema.setdefault("type", kind) == "array":
             schema.setdefault("items", {})
+        choices = [each for member in schema["allOf"] if "enum" in (each := self.target(member))]
+        if "nullable" in schema and len(choices) == len(schema["allOf"]) == 1:
+            # `nullable` does not reach into a member's enum.
+            del schema["allOf"]
+            schema.update(
+                choices[0] | schema | {"enum": [*(each for each in choices[0]["enum"] if each is not None), None]}
+            )
+            return
         # Validators refuse `required` beside `allOf` unless they can find each field.
         if not schema.get("properties", {}).keys() >= set(schema.get("required", ())):
             schema["allOf"] = [*schema["allOf"], {"required": schema.pop("required")}]
@@ -195,6 +209,7 @@ class Bounds:
             inner = _Piece(piece.room)
             expanded = self._expand(schema, levels, (*within, named), "", inner, depth + 1)
             inner.loops.discard(named)
+            inner.deepest -= depth
             variant = self._variant(
                 named, expanded, inner, piece.room - inner.room, max(levels - inner.spare_levels, 0)
             )
@@ -203,6 +218,9 @@ class Bounds:
                 self._whole[named] = variant
             elif not inner.loops:
                 self._at_level[named, levels] = variant
+        if depth + variant.piece.deepest > 2 * _MOST_NESTING:
+            return _stub({"title": named.name} | schema, "size", field, piece)
+        piece.deepest = max(piece.deepest, depth + variant.piece.deepest)
         piece.room -= variant.size
         if piece.room < 0:
             raise _TooLarge
@@ -236,6 +254,13 @@ class Bounds:
             for name, held in part.get("properties", {}).items():
                 fields[name] = held if fields.get(name, held) == held else {"allOf": [fields[name], held]}
             required = list(dict.fromkeys([*merged.get("required", ()), *part.get("required", ())]))
+            # Where two members bound the same thing, both bounds hold.
+            for keys in _RULES:
+                if keys[0] in merged and keys[0] in part and any(merged.get(key) != part.get(key) for key in keys):
+                    apart.append({key: part[key] for key in keys if key in part})
+                    part = {key: held for key, held in part.items() if key not in keys}
+            if "nullable" not in schema and len(schema["allOf"]) > 1:
+                part = {key: held for key, held in part.items() if key != "nullable"}
             merged = part | {key: held for key, held in merged.items() if held != {}}
             merged |= {key: held for key, held in (("properties", fields), ("required", required)) if held}
         if merged.get("type") == "array":

@@ -1,5 +1,6 @@
 """A source document, and the references within it and to its other files."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
@@ -39,9 +40,9 @@ def sequence(value: object) -> list[Any]:
 
 
 def copy_data(value: Any, depth: int = 0) -> Any:
-    """A copy of an example or a default, or `MISSING` if IBM's importer would take part of it for a reference."""
+    """A copy of an example or a default, or `MISSING` if it is no JSON, or IBM's importer would see a `$ref` in it."""
     if not isinstance(value, (dict, list)):
-        return value
+        return MISSING if type(value) is float and not math.isfinite(value) else value
     if depth > MAX_DEPTH:
         raise too_deep()
     items = [copy_data(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value)]
@@ -63,20 +64,34 @@ class Document:
         self.location = location
         self.is_swagger = version.startswith("2")
         self.notes: list[str] = []
+        self._has_ids = version >= "3.1"
         self._load = load
         self._files = {location: root}
+        self._named: dict[str, dict[str, Any]] = {}
 
     def locate(self, reference: str, base: str) -> tuple[Any, str, str]:
         """What a reference points to, or `MISSING`, and the file and pointer that it is at."""
         file, _, pointer = reference.partition("#")
+        if file and self._has_ids and (own := self._names_in(base).get(file)) is not None:
+            return *self._walk(own, unquote(pointer), base), f"{file}/{pointer}"
         if file:
             if self._load is None:
                 raise SpecError(f"The $ref {reference} points to another document, and only this one was given.")
             base, content = self._load(base, file)
             self._files.setdefault(base, content)
-        found, pointer = self._files[base], unquote(pointer)
+        pointer = unquote(pointer)
         if pointer and not pointer.startswith("/"):
-            return _anchored(found, pointer), base, pointer
+            return self._names_in(base).get(f"#{pointer}", MISSING), base, pointer
+        found, base = self._walk(self._files[base], pointer, base)
+        if found is MISSING and self._has_ids:
+            # Inside a schema with an `$id`, a pointer starts from that schema.
+            inner = [
+                self._walk(each, pointer, base)[0] for name, each in self._names_in(base).items() if name[0] != "#"
+            ]
+            found = inner[0] if len(inner := [each for each in inner if each is not MISSING]) == 1 else MISSING
+        return found, base, pointer
+
+    def _walk(self, found: Any, pointer: str, base: str) -> tuple[Any, str]:
         for step in pointer.split("/")[1:]:
             name = step.replace("~1", "/").replace("~0", "~")
             if isinstance(found, dict) and name not in found and isinstance(found.get("$ref"), str):
@@ -86,8 +101,21 @@ class Document:
             elif isinstance(found, dict):
                 found = found.get(name, found.get(int(name), MISSING) if name.isdecimal() else MISSING)
             else:
-                return MISSING, base, pointer
-        return found, base, pointer
+                return MISSING, base
+        return found, base
+
+    def _names_in(self, file: str) -> dict[str, Any]:
+        """The schemas of a file by their `$id`, and by `#` and their `$anchor`."""
+        if file not in self._named:
+            named = self._named[file] = {}
+            pending = [self._files[file]]
+            while pending:
+                value = pending.pop()
+                pending += value.values() if isinstance(value, dict) else sequence(value)
+                for key, prefix in (("$id", ""), ("$anchor", "#"), ("$dynamicAnchor", "#")):
+                    if name := text(mapping(value).get(key)):
+                        named[prefix + name] = value
+        return self._named[file]
 
     def resolve(self, value: Any, base: str, notes: list[str]) -> tuple[Any, str]:
         """Follow the references of anything but a schema. What stands beside one is laid over its target."""
@@ -104,13 +132,3 @@ class Document:
                 notes.append(f"The $ref {reference} points to nothing, so what it stood for is missing")
                 return beside, base
         raise SpecError(f"The $ref {reference} leads back to itself.")
-
-
-def _anchored(content: Any, anchor: str) -> Any:
-    pending = [content]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict) and anchor in (value.get("$anchor"), value.get("$dynamicAnchor")):
-            return value
-        pending += value.values() if isinstance(value, dict) else sequence(value)
-    return MISSING

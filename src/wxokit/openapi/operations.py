@@ -33,18 +33,20 @@ class Operation:
 
 def plain_path(path: str) -> str:
     """A path without a framework's converters, such as the one in `{case_id:path}`."""
-    return re.sub(r"\{([^{}:]+):[^{}]*\}", r"{\1}", path)
+    return re.sub(r"\{([^{}:]+):(?:[^{}]|\{[^{}]*\})*\}", r"{\1}", path)
 
 
 def list_operations(document: Document) -> list[Operation]:
     found: dict[tuple[str, str], Operation] = {}
-    for written, held in document.root["paths"].items():
+    paths, paths_base = document.resolve(document.root["paths"], document.location, document.notes)
+    for written, held in mapping(paths).items():
         if str(written).startswith("x-"):
             continue
         path = "/" + plain_path(str(written)).removeprefix("/")
-        item, item_base = document.resolve(held, document.location, document.notes)
-        for key, value in mapping(item).items():
-            if (method := str(key).lower()) in METHODS:
+        item, item_base = document.resolve(held, paths_base, document.notes)
+        others = mapping(mapping(item).get("additionalOperations"))
+        for key, value in (mapping(item) | others).items():
+            if (method := str(key).lower()) in METHODS or key in others:
                 notes: list[str] = []
                 node, base = document.resolve(value, item_base, notes)
                 label = f"{method.upper()} {written}"

@@ -7,8 +7,6 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from wxokit.runtime.coercion.numbers import JSON_NUMBER
-
 from .document import MAX_DEPTH, MISSING, Document, Json, copy_data, is_true, mapping, sequence, text, too_deep
 
 TYPES = {name: name for name in ("string", "number", "integer", "boolean", "array", "object", "null")}
@@ -38,7 +36,16 @@ _CONDITIONS = (
     "propertyNames",
 )
 _RARE = frozenset(
-    {*_CONDITIONS, "const", "examples", "exclusiveMinimum", "exclusiveMaximum", "prefixItems", "patternProperties"}
+    {
+        *_CONDITIONS,
+        "unevaluatedProperties",
+        "const",
+        "examples",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "prefixItems",
+        "patternProperties",
+    }
     | {"discriminator", "x-nullable", "contentEncoding", "$recursiveRef", "$dynamicRef", "multipleOf", "not"}
 )
 
@@ -65,7 +72,8 @@ class Schemas:
             named.schema = self.rewrite(named.source, named.base)
         return named.schema
 
-    def rewrite(self, source: Any, base: str, depth: int = 0) -> Json:
+    def rewrite(self, source: Any, base: str, depth: int = 0, *, is_parent: bool = False) -> Json:
+        """`is_parent` says that the schema is extended by another, and so does not stand for its own subtypes."""
         if not isinstance(source, dict):
             return {"not": {}} if source is False else {}
         if depth > MAX_DEPTH // 2:
@@ -79,13 +87,15 @@ class Schemas:
             elif key == "type":
                 schema[key] = value
             elif key == "properties":
-                if isinstance(value, dict):
-                    schema[key] = {str(name): self.rewrite(held, base, depth) for name, held in value.items()}
+                fields, home = self._document.resolve(value, base, self._document.notes)
+                if isinstance(fields, dict):
+                    schema[key] = {str(name): self.rewrite(held, home, depth) for name, held in fields.items()}
             elif key in _FLAGS:
                 if is_true(value):
                     schema[key] = True
             elif key in COMBINATORS:
-                if branches := [self.rewrite(branch, base, depth) for branch in sequence(value)]:
+                extends = key == "allOf" and (len(sequence(value)) > 1 or "properties" in source)
+                if branches := [self.rewrite(branch, base, depth, is_parent=extends) for branch in sequence(value)]:
                     schema[key] = branches
             elif key == "items" and not isinstance(value, list):
                 schema[key] = self.rewrite(value, base, depth)
@@ -104,10 +114,10 @@ class Schemas:
         _settle_type(schema)
         _settle_nulls(schema)
         if isinstance(reference := source.get("$ref"), str):
-            return self._referring(reference, schema, base)
+            return self._referring(reference, schema, base, is_parent=is_parent)
         return schema
 
-    def _referring(self, reference: str, schema: Json, base: str) -> Json:
+    def _referring(self, reference: str, schema: Json, base: str, *, is_parent: bool) -> Json:
         if (base, reference) not in self._by_reference:
             found, file, pointer = self._document.locate(reference, base)
             named = Named(_name(file, pointer), found, file)
@@ -115,6 +125,11 @@ class Schemas:
                 None if found is MISSING else self._by_place.setdefault((file, pointer), named)
             )
         if target := self._by_reference[base, reference]:
+            if is_parent and "discriminator" in mapping(target.source):
+                alone = {key: held for key, held in target.source.items() if key != "discriminator"}
+                target = self._by_place.setdefault(
+                    (target.base, f"parent {id(target)}"), Named(target.name, alone, target.base)
+                )
             # OpenAPI 3.0 ignores whatever stands beside a reference.
             return schema | {"allOf": [{"$ref": target}, *schema.get("allOf", ())]} if schema else {"$ref": target}
         return _noting(schema, f"The $ref {reference} points to nothing, so any value is taken in its place")
@@ -140,37 +155,50 @@ class Schemas:
                     schema[key] = copy
 
     def _rare(self, source: Json, schema: Json, base: str, depth: int) -> None:
-        def any_of(options: list[Any]) -> Json:
-            return self.rewrite(options[0] if len(options) == 1 else {"anyOf": options}, base, depth)
+        def any_of(options: list[Any], rest: object) -> Json:
+            """`rest` is rewritten already. Doing it again would double the work at each level."""
+            branches = [self.rewrite(option, base, depth) for option in options]
+            branches += [rest] if isinstance(rest, dict) and rest not in ({}, {"not": {}}) else []
+            return branches[0] if len(branches) == 1 else {"anyOf": branches}
 
-        for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            if type(source.get(exclusive)) in (int, float):
-                schema[bound], schema[exclusive] = source[exclusive], True
+        for exclusive, bound, sign in (("exclusiveMinimum", "minimum", 1), ("exclusiveMaximum", "maximum", -1)):
+            if (limit := _number(source.get(exclusive))) is not None:
+                if sign * limit >= sign * schema.get(bound, limit):
+                    schema[bound], schema[exclusive] = limit, True
             elif source.get(exclusive) is True and bound in schema:
                 schema[exclusive] = True
-        if type(source.get("multipleOf")) in (int, float) and source["multipleOf"] > 0:
-            schema["multipleOf"] = source["multipleOf"]
+        if (step := _number(source.get("multipleOf")) or 0) > 0:
+            schema["multipleOf"] = step
+        if isinstance(source.get("unevaluatedProperties"), dict) and "additionalProperties" not in schema:
+            schema["additionalProperties"] = self.rewrite(source["unevaluatedProperties"], base, depth)
         if is_true(source.get("x-nullable")):
             schema["nullable"] = True
         if source.get("contentEncoding") == "base64":
             schema.setdefault("format", "byte")
         if "not" in source:
-            schema["not"] = self.rewrite(source["not"], base, depth)
+            forbidden = self.rewrite(source["not"], base, depth)
+            # With a rule missing from it, it would forbid too much.
+            schema.update({NOTES: forbidden[NOTES]} if NOTES in forbidden else {"not": forbidden})
         if positions := sequence(source.get("prefixItems")) or sequence(source.get("items")):
-            schema["items"] = any_of([*positions, *filter(None, [mapping(source.get("items"))])])
+            schema["items"] = any_of(positions, schema.get("items"))
             tell(
                 schema,
                 "Items in order",
                 [mapping(each).get("title") or mapping(each).get("type") for each in positions],
             )
         if patterns := mapping(source.get("patternProperties")):
-            schema["additionalProperties"] = any_of(
-                [*patterns.values(), *filter(None, [source.get("additionalProperties")])]
-            )
+            schema["additionalProperties"] = any_of(list(patterns.values()), schema.get("additionalProperties"))
             tell(schema, "Field names match", list(patterns))
         if name := text(mapping(source.get("discriminator")).get("propertyName") or source.get("discriminator")):
             values = mapping(mapping(source["discriminator"]).get("mapping"))
             tell(schema, f"Values of {name}" if values else "The kind is named in", list(values) or name)
+            if values and "anyOf" not in source and "oneOf" not in source:
+                # The subtypes' fields are reached through the mapping alone.
+                places = [
+                    each if re.search("[#/.]", each) else f"#/components/schemas/{each}"
+                    for each in map(text, values.values())
+                ]
+                schema["anyOf"] = [self.rewrite({"$ref": place}, base, depth) for place in dict.fromkeys(places)]
         if "$recursiveRef" in source or "$dynamicRef" in source:
             _noting(schema, "A dynamic reference is not followed, so any value is taken in its place")
         if conditions := [key for key in _CONDITIONS if key in source and source[key] != {"type": "string"}]:
@@ -186,9 +214,9 @@ def tell(schema: Json, label: str, value: Any) -> None:
 
 
 def _number(value: Any) -> float | None:
-    """A bound, which some generators write in quotes."""
-    if isinstance(value, str) and JSON_NUMBER.fullmatch(value[:100]):
-        value = json.loads(value[:100])
+    """A number, which may be in quotes or in a spelling that JSON lacks."""
+    if isinstance(value, str) and re.fullmatch(r"[-+]?(?:[0-9]{1,99}\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?", value):
+        value = int(value) if value.lstrip("+-").isdigit() else float(value)
     return value if type(value) in (int, float) and abs(value) < 1e308 else None
 
 
@@ -230,6 +258,8 @@ def _settle_type(schema: Json) -> None:
             schema["type"] = names[0] if names else "object" if "properties" in schema else "array"
     if schema.get("type") == "array":
         schema.setdefault("items", {})
+    elif schema.get("type") in ("integer", "number") and "enum" in schema:
+        schema["enum"] = [each if (number := _number(each)) is None else number for each in schema["enum"]]
     elif schema.get("type") == "string" and "enum" in schema:
         # YAML reads an unquoted 1 or true as something other than the text that was meant.
         schema["enum"] = [json.dumps(each) if isinstance(each, (int, float)) else each for each in schema["enum"]]
@@ -271,6 +301,9 @@ def _name(file: str, pointer: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _compiles(pattern: str) -> bool:
+    """Whether validators will read a pattern. Stricter engines than Python's refuse a bare brace, and `\\Z`."""
+    if "\\Z" in pattern or re.search(r"[{}]", re.sub(r"\\.|\[(?:\\.|[^\]])*\]|\{\d+,?\d*\}", "", pattern)):
+        return False
     try:
         with warnings.catch_warnings(action="ignore"):
             re.compile(pattern)

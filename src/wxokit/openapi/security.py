@@ -16,18 +16,22 @@ _FLOW_URLS = {
 }
 _SWAGGER_FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 _CREDENTIAL_ENDINGS = {"token", "key", "apikey", "secret", "auth", "authorization", "password", "jwt"}
-# Tokens that mark a place in a listing or a request, which the model must pass on.
+# Tokens and passwords that belong to one request or listing, which the model must pass on.
 _NOT_CREDENTIALS = {"page", "next", "continuation", "cursor", "sync", "idempotency", "lock", "pagination", "client"}
+_NOT_CREDENTIALS |= {"new", "old", "reset", "upload", "download", "invite", "verification", "confirmation", "device"}
+ONE_CREDENTIAL = "WxO sends one credential"
 
 
-def is_credential(place: str, name: str) -> bool:
+def is_credential(place: str, name: str, description: str) -> bool:
     """Whether a parameter is really the caller's credential."""
     words = words_of(name)
     if place == "query":
-        return "".join(words) in ("apikey", "accesstoken")
+        return "".join(words) in ("apikey", "accesstoken") or (
+            words == ["token"] and "authentica" in description.lower()
+        )
     if place != "header" or not is_secret_name(name) or words[-1] not in _CREDENTIAL_ENDINGS:
         return False
-    return words[-1] != "token" or _NOT_CREDENTIALS.isdisjoint(words)
+    return words[-1] not in ("token", "password") or _NOT_CREDENTIALS.isdisjoint(words)
 
 
 class Security:
@@ -37,9 +41,9 @@ class Security:
         self.used: Json = {}
         self._document = document
         root = document.root
-        self._declared = mapping(
-            root.get("securityDefinitions") or mapping(root.get("components")).get("securitySchemes")
-        )
+        components, base = document.resolve(root.get("components"), document.location, document.notes)
+        declared = root.get("securityDefinitions") or mapping(components).get("securitySchemes")
+        self._declared, self._base = document.resolve(declared, base, document.notes)
 
     def of(self, operation: Operation, credentials: list[tuple[str, str]]) -> list[Json]:
         """The operation's own security, or else the document's, and its credential parameters as schemes.
@@ -48,13 +52,12 @@ class Security:
         """
         stated = operation.node.get("security")
         alternatives: dict[str, Json] = {}
-        for requirement in sequence(self._document.root.get("security") if stated is None else stated):
+        requirements = sequence(self._document.root.get("security") if stated is None else stated)
+        for requirement in requirements:
             needed = {}
             for name, scopes in mapping(requirement).items():
                 if key := self._use(str(name), operation.notes):
                     needed[key] = list(map(text, sequence(scopes))) if self.used[key]["type"] == "oauth2" else []
-            if len(needed) > 1:
-                operation.notes.append(f"It needs {' and '.join(needed)} together, and WxO sends one credential")
             if needed:
                 alternatives.setdefault(next(iter(needed)), needed)
         for place, name in credentials:
@@ -62,14 +65,20 @@ class Security:
             named = [key for needed in alternatives.values() for key in needed]
             if not any(_carrier(self.used[key]) == (place, name.lower()) for key in named):
                 key = self._add(name, scheme)
-                alternatives[key] = {key: []}
+                alternatives = {first: needed | {key: []} for first, needed in alternatives.items()} or {key: {key: []}}
+                if scheme is _BEARER:
+                    operation.notes.append("Its Authorization header is taken to hold a bearer token")
             operation.notes.append(
                 f"The {place} parameter {name} is a credential. The connection sends it, not the model"
             )
+        if alternatives and {} in requirements:
+            operation.notes.append("Its security is optional, and is stated as required")
+        if alternatives and len(first := next(iter(alternatives.values()))) > 1:
+            operation.notes.append(f"It needs {' and '.join(first)} together, and {ONE_CREDENTIAL}")
         return list(alternatives.values())
 
     def _use(self, name: str, notes: list[str]) -> str | None:
-        declared = mapping(self._document.resolve(self._declared.get(name), self._document.location, notes)[0])
+        declared = mapping(self._document.resolve(mapping(self._declared).get(name), self._base, notes)[0])
         scheme = _scheme(declared)
         if scheme is None:
             why = "is of a kind that WxO cannot send" if declared else "is not defined"

@@ -30,7 +30,7 @@ def choose_server(
     if given:
         url = _checked(given)
         for operation in kept:
-            if own[operation] != stated:
+            if own[operation] != general:
                 operation.notes.append(f"It has a server of its own, {_hidden(own[operation])}, but will go to {url}")
         if _base(stated) and not _base(url):
             if _is_absolute(stated):
@@ -52,7 +52,10 @@ def choose_server(
             notes.append(f"Of its servers the first is used, {url}")
     single = without_doubling(url, [each.path for each in operations], trusted=_base(url) == _base(stated))
     if single != url:
-        notes.append(f"The server is {single}, since the paths hold {url.removeprefix(single)} already")
+        prefix = url.removeprefix(single)
+        apart = [each.label for each in kept if not f"{each.path}/".startswith(f"{prefix}/")]
+        others = f". These lack it, and go to the server as they are: {', '.join(apart[:10])}" if apart else ""
+        notes.append(f"The server is {single}, since paths hold {prefix} already{others}")
     return single
 
 
@@ -89,6 +92,7 @@ def _first(servers: object) -> str:
         return match[0] if value is None else text(value)
 
     url = re.sub(r"\{([^{}]*)\}", fill, text(server) or text(mapping(server).get("url"))).strip()
+    url = re.sub(r"^(?:\./|(?=v[0-9][\w.]*(?:/|$)|api(?:/|$)))", "/", url)
     return ("https:" + url if url.startswith("//") else url).rstrip("/")
 
 

@@ -79,11 +79,11 @@ class Writer:
         parameters, credentials = [], []
         for (place, _), (parameter, base) in declared.items():
             name = text(parameter["name"])
-            if is_credential(place, name):
+            if is_credential(place, name, text(parameter.get("description"))):
                 credentials.append((place, name))
             elif place in _STYLES:
                 parameters.append(self._parameter(parameter, place, base, operation))
-            elif place != "body":
+            elif place not in ("body", "formData"):
                 operation.notes.append(
                     f"The {place} parameter {name} is left out: WxO sends only path, query and header ones"
                 )
@@ -176,7 +176,12 @@ class Writer:
     def _body(self, operation: Operation, declared: dict[tuple[str, str], tuple[Json, str]]) -> Json | None:
         root, node = self._document.root, operation.node
         if any(place == "formData" for place, _ in declared):
-            raise Unsendable("Its body is a form, and WxO sends only JSON")
+            form = {name: field for (place, name), (field, _) in declared.items() if place == "formData"}
+            takes_json = _JSON in sequence(node.get("consumes") or root.get("consumes"))
+            if not takes_json or any(field.get("type") == "file" for field in form.values()):
+                raise Unsendable("Its body is a form, and WxO sends only JSON")
+            declared["body", ""] = {"name": "", "required": True, "schema": {"properties": form}}, operation.base
+            operation.notes.append("Its form fields are sent as JSON, which it also takes")
         if ("body", "") in declared:
             body, base = declared["body", ""]
             content: Json = {
@@ -201,6 +206,8 @@ class Writer:
             operation.notes.append(f"Its body is {kind}, and will be sent as {_JSON}. The API must accept that")
         schema = self._bounds.schemas.rewrite({"type": "object"} if source is None else source, base)
         written = {"description": text(body.get("description")), "required": is_true(body.get("required"))}
+        if not written["required"]:
+            operation.notes.append("Its body is optional, and IBM's importer makes the model send one")
         return {key: held for key, held in written.items() if held} | {"content": {_JSON: {"schema": schema}}}
 
     def _responses(self, operation: Operation) -> Json:
@@ -257,13 +264,18 @@ class Writer:
                 for method in [method for method in mapping(item) if method in METHODS[:5]]:
                     inner = Operation(method, "", "", mapping(item[method]), base, item, base, notes=operation.notes)
                     answer: Json = {}
-                    self._exchange(inner, answer)
+                    try:
+                        self._exchange(inner, answer)
+                    except Unsendable:
+                        continue
                     written["callbacks"] = {str(name): {str(expression): {method: answer}}}
                     operation.notes.append(
                         "It is asynchronous: WxO fills callbackUrl, and waits for the first callback"
                     )
                     return
-        operation.notes.append("Its callbacks are left out: it takes no callbackUrl header, so WxO would wait in vain")
+        operation.notes.append(
+            "Its callbacks are left out: WxO waits only for JSON, sent to its own callbackUrl header"
+        )
 
 
 def _json_kind(content: Json) -> str | None:

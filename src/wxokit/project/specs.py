@@ -64,7 +64,11 @@ def write_document(path: Path, value: dict[str, Any]) -> None:
         import yaml
 
         # Through JSON, so that what is shared is not written as an alias.
-        text = yaml.dump(json.loads(json.dumps(value)), Dumper=yaml.CSafeDumper, sort_keys=False)
+        text = yaml.dump(
+            json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")),
+            Dumper=yaml.CSafeDumper,
+            sort_keys=False,
+        )
     else:
         text = as_json(value)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -129,7 +133,7 @@ class _Reader:
                 raise ProjectError(f"{_name(place)}: holds a number that is too long to read.") from None
         from .yaml_files import parse_yaml
 
-        return parse_yaml(text, _name(place), self.repeats)
+        return parse_yaml(text, _name(place), self.repeats, spelled=True)
 
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         fields = dict(pairs)

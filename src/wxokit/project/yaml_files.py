@@ -26,10 +26,13 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(read_text(path), shown(path))
 
 
-def parse_yaml(text: str, name: str, repeats: list[str] | None = None) -> Any:
-    """A key given twice is an error, unless `repeats` is there to be told of it. Then the last one holds."""
+def parse_yaml(text: str, name: str, repeats: list[str] | None = None, *, spelled: bool = False) -> Any:
+    """A key given twice is an error, unless `repeats` is there to be told of it. Then the last one holds.
+
+    With `spelled`, a decimal that would lose its spelling, such as the version `1.10`, stays text.
+    """
     try:
-        documents = [document for document in _documents(text, repeats) if document is not None]
+        documents = [document for document in _documents(text, repeats, spelled) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         advice = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else likely_cause(text)
@@ -45,7 +48,7 @@ def _problem(problem: str, event: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
-def _documents(text: str, repeats: list[str] | None) -> list[Any]:
+def _documents(text: str, repeats: list[str] | None, spelled: bool) -> list[Any]:
     documents: list[Any] = []
     anchors: dict[str, tuple[Any, int]] = {}
     # What encloses the open collection: that collection, the key that awaits a value, the anchor, and the count then.
@@ -62,6 +65,8 @@ def _documents(text: str, repeats: list[str] | None) -> list[Any]:
                 key = event
             elif not event.style and event.tag != "tag:yaml.org,2002:str":
                 value = _WORDS[value] if value in _WORDS else json.loads(value) if _is_number(value) else value
+                if spelled and type(value) is float and repr(value) != event.value:
+                    value = event.value
             if event.anchor:
                 anchors[event.anchor] = value, 1 + len(event.value) // 100
             if key is event:

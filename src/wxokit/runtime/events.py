@@ -68,8 +68,9 @@ class Call:
     _started: Event | None = None
     _notes: Mapping[str, Any] = {}
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, write: Destination | None = None) -> None:
         self._write, secrets = _settings(environment())
+        self._write = write or self._write
         parent = current_call.get()
         ids = _random_bits(448).to_bytes(56).hex()
         self.source = source

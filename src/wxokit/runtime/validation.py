@@ -31,7 +31,7 @@ def validator_for(adapter: TypeAdapter[Any], description: Description, coercer: 
     schema = _with_gates(adapter.core_schema, gates)
     try:
         return SchemaValidator(schema, _use_prebuilt=False).validate_python
-    except TypeError:  # an older pydantic
+    except TypeError:  # pydantic before 2.13, which the ADK allows on the platform
         return SchemaValidator(schema).validate_python
 
 

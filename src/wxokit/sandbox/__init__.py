@@ -30,8 +30,7 @@ class Outcome:
     def status(self) -> str:
         if self.failure is None:
             return "completed"
-        is_refused = self.events[-1]["status"] == "refused" if self.events else self.failure.type == "Refusal"
-        return "refused" if is_refused else "failed"
+        return "refused" if self.events and self.events[-1]["status"] == "refused" else "failed"
 
 
 class Sandbox:
@@ -68,16 +67,17 @@ class Sandbox:
         self, built: AnyBuilt, tool: Tool, arguments: Mapping[str, Any], context: Mapping[str, Any] | None = None
     ) -> Outcome:
         """Call a tool as the platform would. `context` is a Python tool's request context."""
+        own: list[Event] = []
         if isinstance(built, Built):
             answer = self._run(built, tool, dict(arguments), dict(context or {}))
         else:
             from .openapi import request
 
             variables = self._environment.variables(built)
-            answer = request(built, tool, arguments, variables, self.mocks, hermetic=self._hermetic)
+            answer = request(built, tool, arguments, variables, self.mocks, hermetic=self._hermetic, write=own.append)
         if isinstance(answer, Failure):
-            return Outcome({}, answer, self._journal.collect(answer))
-        return Outcome(answer["response"], None, self._journal.collect(None))
+            return Outcome({}, answer, self._journal.collect(answer, own))
+        return Outcome(answer["response"], None, self._journal.collect(None, own))
 
     def _run(
         self, built: Built, tool: Tool, arguments: dict[str, Any], context: dict[str, Any]

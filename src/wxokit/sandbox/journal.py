@@ -18,13 +18,17 @@ class Journal:
         self._position = 0
         path.touch()
 
-    def collect(self, failure: Failure | None) -> list[Event]:
-        """The events since the last time, which are passed on to the project's own destination."""
+    def collect(self, failure: Failure | None, own: list[Event]) -> list[Event]:
+        """The events since the last time, which are passed on to the project's own destination.
+
+        `own` are those of an OpenAPI call as it was sent. They stand in where no backend has written any.
+        """
         file = EventFile(self.path)
-        events, self._position = list(file.read(start=self._position)), file.position
+        events, self._position = list(file.read(start=self._position)) or own, file.position
         if failure:
-            # A crash or the time limit leaves calls open. The innermost ends first.
-            last = {event["span_id"]: event for event in events if event["kind"] != "openapi"}
+            # A crash or the time limit leaves calls open. The innermost ends first. A backend that a Python
+            # tool called may still be at work.
+            last = {event["span_id"]: event for event in events if own or event["kind"] != "openapi"}
             error = {"type": failure.type, "message": failure.message}
             events += [ended(event, error) for event in reversed(last.values()) if event["status"] == "started"]
         with suppress(OSError):  # the destination then falls back to the log

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from wxokit.backend.access import TOKEN_VARIABLE
 from wxokit.project.config import CONFIG_FILE, Mock
 from wxokit.project.errors import ProjectError
 
@@ -40,7 +41,7 @@ class Mocks:
 
     def __init__(self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None], journal: Path) -> None:
         self.credential = f"mock-{secrets.token_hex(12)}"
-        self._variables = {"WXOKIT_AGENT_TOKEN": self.credential, "WXOKIT_TRACE": str(journal)}
+        self._variables = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal)}
         self._root = root
         self._mocks = {mock.connection: mock for mock in mocks}
         self._progress = progress

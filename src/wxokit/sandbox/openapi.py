@@ -12,9 +12,11 @@ from wxokit.build.specs import UNSET_SERVER, BuiltSpec
 from wxokit.openapi.servers import without_doubling
 from wxokit.project.config import CONFIG_FILE
 from wxokit.runtime.answers import ServiceError
+from wxokit.runtime.coercion import Refusal
 from wxokit.runtime.connections import Connection, Environment
+from wxokit.runtime.destinations import Destination
 from wxokit.runtime.errors import ToolError
-from wxokit.runtime.redaction import Redactor
+from wxokit.runtime.events import Call, Source
 from wxokit.runtime.secrets import secrets_in
 from wxokit.upstream.openapi import platform_arguments, send
 
@@ -29,18 +31,24 @@ def request(
     mocks: Mocks,
     *,
     hermetic: bool,
+    write: Destination,
 ) -> dict[str, Any] | Failure:
+    """`write` gets the call's events as its sender sees them."""
     environment, app_id = Environment(variables), built.settings.connection
+    call = Call(Source(tool.name, kind="openapi"), write)
+    call.redactor.secrets |= secrets_in(environment)
+    call.start(given)
     try:
         arguments = platform_arguments(tool.spec, given)
         needs_credentials = tool.spec["binding"]["openapi"].get("security")
         connection = (environment.require if needs_credentials else environment.find)(app_id) if app_id else None
         content = send(tool.spec, arguments, _server(built, connection, mocks, hermetic), connection, TIME_LIMIT)
     except ToolError as error:
-        message = Redactor(secrets=secrets_in(environment)).scrub(str(error), by_name=False)
-        return Failure(
-            "Refusal" if isinstance(error, ServiceError) and error.status == 422 else type(error).__name__, message
-        )
+        is_refused = isinstance(error, Refusal) or (isinstance(error, ServiceError) and error.status == 422)
+        call.refusal = error if is_refused else None
+        call.fail(error)
+        return Failure(type(error).__name__, call.redactor.scrub(str(error), by_name=False))
+    call.complete(content)
     return {"response": {"content": to_jsonable_python(content, bytes_mode="base64")}}
 
 
