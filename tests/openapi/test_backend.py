@@ -11,14 +11,14 @@ from typing import Annotated
 
 import pytest
 import requests
-from fastapi import APIRouter, BackgroundTasks, Depends, FastAPI, Header, HTTPException, Query, Security
+from fastapi import APIRouter, BackgroundTasks, Body, Depends, FastAPI, Header, HTTPException, Query, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import APIKeyHeader, HTTPBasic
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
-from wxokit import ToolError, observable_tool, service, write_audit
+from wxokit import ToolError, coerce_list, observable_tool, service, write_audit
 from wxokit.backend import build_public_spec, expose
 from wxokit.openapi import convert
 
@@ -457,3 +457,30 @@ def test_private_routes_refuse_the_token_wherever_it_is_and_keep_their_own_auth(
     assert requests.get(f"{crowded}/admin", params={"key": TOKEN}, timeout=30).status_code == 403
     assert requests.get(f"{crowded}/c/1", timeout=30).json() == "private"
     assert requests.get(f"{crowded}/api/v1/orchestrate-tools-spec.json", timeout=30).status_code == 401
+
+
+def test_the_field_validators_refuse_with_a_422_in_an_app_that_is_not_exposed(serve):
+    class Order(BaseModel):
+        lines: list[Full]
+        _lines = field_validator("lines", mode="before")(coerce_list)
+
+    app = FastAPI()
+
+    @app.post("/orders")
+    def order(order: Order): ...
+
+    with serve(app) as url:
+        answer = requests.post(f"{url}/orders", json={"lines": "[{}]"}, timeout=30)
+    assert (answer.status_code, "[0].id is missing" in answer.text) == (422, True)
+
+
+def test_a_body_that_is_one_secret_is_redacted(serve, events):
+    app = FastAPI()
+
+    @app.put("/password")
+    def set_password(password: Annotated[str, Body()]): ...
+
+    expose(app, ["set_password"], token=TOKEN)
+    with serve(app) as url:
+        requests.put(f"{url}/password", json="hunter", headers={"X-Orchestrate-Token": TOKEN}, timeout=30)
+    assert (events()[-1]["status"], events()[-1]["input"]) == ("completed", {"body": "[redacted]"})

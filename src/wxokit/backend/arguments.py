@@ -17,6 +17,7 @@ from wxokit.openapi import Json
 from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
 from wxokit.runtime.coercion.refusal import join
 from wxokit.runtime.schemas import Description, secret_fields
+from wxokit.runtime.secrets import is_secret_name
 from wxokit.runtime.validation import coercer_for, problems_in, validator_for
 
 # In a URL everything is text and a list of one is a single value, so these are no repairs there.
@@ -108,6 +109,8 @@ class RequestArguments:
                 self._parameters[parameter["in"]][name] = _Parameter(name, fields[name], coercer, parameter["schema"])
         self._known = set(fields)
         self._headers = [each["name"] for each in operation.get("parameters", ()) if each["in"] == "header"]
+        if route.body_field and is_secret_name(route.body_field.name):
+            self.secret_names.append("body")
         self.has_body = route.body_field is not None
         self._body = self._coercer(route.body_field, "body") if self.has_body else Coercer(True)
 

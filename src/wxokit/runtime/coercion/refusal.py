@@ -41,6 +41,9 @@ class Problem:
 class Refusal(ToolError, ValueError):
     """Arguments that have no reading, or more than one. Nothing was run."""
 
+    # Out of `vars()`, which FastAPI would try to put into its answer when a field's validator raises this.
+    __slots__ = ("problems",)
+
     def __init__(self, problems: Sequence[Problem], redactor: Redactor | None = None) -> None:
         self.problems = list(problems[:MAX_PROBLEMS])
         redactor = redactor or Redactor()
