@@ -125,7 +125,7 @@ def test_trace_finds_a_case_and_keeps_its_text_from_the_terminal(tools, wxokit, 
     for case in ("2024/001", "other", "2024/001"):
         assert "\x1b" not in wxokit("call", "misbehave", "how=\x1b[2J\x9b", f"case_id={case}").output
     with (root / ".wxokit/trace.jsonl").open("a") as file:
-        file.write('{"v": 1, "cut sh')
+        file.write('{"case_id": "2024/001", "cut sh')
     result = wxokit("trace", "2024/001")
     assert result.stdout.count("case 2024/001") == result.stdout.count("completed") == 2
     assert r'output  "\u001b[2J\x9b"' in result.stdout

@@ -1,6 +1,7 @@
 """Reads events back from a `.jsonl` destination."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 Event = dict[str, Any]
 
 _SHORTEST_PREFIX = 6
+# Longer than any one event.
+_TAIL_BYTES = 2_000_000
 
 
 class EventFile:
@@ -18,14 +21,15 @@ class EventFile:
         self.skipped = 0
         self.position = 0
 
-    def read(self, holding: bytes = b"", start: int = 0) -> Iterator[Event]:
-        """The events in order, from byte `start` to `position`. Lines without `holding` are not parsed."""
+    def read(self, *needles: bytes, start: int = 0) -> Iterator[Event]:
+        """The events in order, from byte `start` to `position`. Given needles, lines with none are not parsed."""
         self.skipped, self.position = 0, start
+        holds = re.compile(b"|".join(map(re.escape, needles)) if len(needles) <= 50 else b"").search
         with self.path.open("rb") as file:
             file.seek(start)
             for line in file:
                 self.position += len(line)
-                if holding not in line or line.isspace():
+                if not holds(line) or line.isspace():
                     continue
                 try:
                     event = json.loads(line)
@@ -41,18 +45,22 @@ class EventFile:
     def find(self, identifier: str) -> list[Event]:
         """All the events of each trace that has this case id, or a trace or span id that starts with it."""
         is_prefix = len(identifier) >= _SHORTEST_PREFIX
+        # The longest part of it that every JSON writer spells the same way.
+        needle = max(re.findall(r"[A-Za-z0-9_.-]*", identifier), key=len)
         traces = {
             event["trace_id"]
-            for event in self.read(identifier.encode() if identifier.isascii() and identifier.isalnum() else b"")
+            for event in self.read(needle.encode())
             if event.get("case_id") == identifier
             or (is_prefix and (event["trace_id"].startswith(identifier) or event["span_id"].startswith(identifier)))
         }
-        only = next(iter(traces)).encode() if len(traces) == 1 else b""
-        return [event for event in self.read(only) if event["trace_id"] in traces] if traces else []
+        skipped = self.skipped
+        events = (
+            [event for event in self.read(*map(str.encode, traces)) if event["trace_id"] in traces] if traces else []
+        )
+        self.skipped = max(self.skipped, skipped)
+        return events
 
     def latest(self) -> list[Event]:
         """The events of the trace that was written to last."""
-        last = None
-        for event in self.read():
-            last = event["trace_id"]
-        return self.find(last) if last else []
+        tail = list(self.read(start=max(0, self.path.stat().st_size - _TAIL_BYTES)))
+        return self.find(tail[-1]["trace_id"]) if tail else []
