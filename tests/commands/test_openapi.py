@@ -208,7 +208,8 @@ def test_a_plain_repository_is_built_and_its_tools_are_sent_as_the_platform_woul
     exact = ["path_id=a/b?", 'query_tags:=["x", "y z"]', "header_X-Dry-Run:=true", '__requestBody__:={"age": 3}']
     assert [json.loads(wxokit("call", "updatePet", *pairs).stdout) for pairs in (short, exact)] == [sent, sent]
     assert "id is missing" in wxokit("call", "updatePet", code=1).stderr
-    assert "no `..`" in wxokit("call", "updatePet", "id=../x", code=1).stderr
+    for pair in ("id=../x", "id=..;x"):
+        assert "no `..`" in wxokit("call", "updatePet", pair, code=1).stderr
     assert len(site[1]) == 2
     assert "updatePet (openapi)  refused" in wxokit("trace").stdout
 

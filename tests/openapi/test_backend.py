@@ -256,6 +256,7 @@ def test_queries_and_paths_are_repaired(send, events):
         ("/cases/run", {"data": "[" * 70 + "]" * 70}, 422, "64 levels"),
         ("/cases/run", {"data": iter([b" " * 10**6] * 11)}, 413, "larger than 10 MB"),
         ("/cases/a%2F..%2Fb/approve", {}, 422, "no `..`"),
+        ("/cases/a%2F..;x%2Fb/approve", {}, 422, "no `..`"),
         ("/days/2026-08-17/15.000", {}, 422, "thousands or decimals"),
         ("/days/2026-08-17/1?ids=1&ids=2.000", {}, 422, "ids[1] cannot be"),
     ],

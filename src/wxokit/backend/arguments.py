@@ -16,6 +16,7 @@ from starlette.types import Scope
 from wxokit.openapi import Json
 from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
 from wxokit.runtime.coercion.refusal import join
+from wxokit.runtime.paths import SEND_ONE_NAME, has_dot_segment
 from wxokit.runtime.schemas import Description, secret_fields
 from wxokit.runtime.secrets import is_secret_name
 from wxokit.runtime.validation import coercer_for, problems_in, validator_for
@@ -146,9 +147,9 @@ class RequestArguments:
         offset = len(path) - len(match.string)
         for name in sorted(match.groupdict(), key=match.start, reverse=True):
             text = match[name]
-            if not {".", ".."}.isdisjoint(text.split("/")) or not text:
+            if not text or has_dot_segment(text):
                 reading.named[name] = text
-                reading.problems.append(("path", Problem(name, "Send one name or id, with no `..` in it", text)))
+                reading.problems.append(("path", Problem(name, SEND_ONE_NAME, text)))
             elif (parameter := self._parameters["path"].get(name)) is None:
                 reading.named[name] = text
             elif spelled := parameter.read([text], "path", reading):

@@ -10,13 +10,14 @@ from uuid import UUID
 
 from .errors import ToolError
 
+SEND_ONE_NAME = "Send one name or id, with no `..` in it"
 _PLACEHOLDER = re.compile(r"\{([^{}:]+)(:path)?\}")
 
 
 def fill_path(template: str, values: Mapping[str, object]) -> str:
     """Put each value in its `{name}`, as one segment. `{name:path}` may hold several."""
     literal = _PLACEHOLDER.sub("x", template)
-    if re.search(r"[?#\\{}]|//|[\x00-\x1f]", literal) or _has_dot_segment(unquote(literal)):
+    if re.search(r"[?#\\{}]|//|[\x00-\x1f]", literal) or has_dot_segment(unquote(literal)):
         raise ToolError(
             "The request path is not a plain path. Write it as a template, such as '/users/{name}', "
             "with its values in path= and its query in params=."
@@ -28,9 +29,9 @@ def fill_path(template: str, values: Mapping[str, object]) -> str:
     return "/" + path.removeprefix("/") if path else ""
 
 
-def _has_dot_segment(path: str) -> bool:
+def has_dot_segment(path: str) -> bool:
     # Java servers drop what follows `;` before they resolve dots.
-    return any(segment.partition(";")[0].strip() in (".", "..") for segment in path.split("/"))
+    return "." in path and any(segment.partition(";")[0].strip() in (".", "..") for segment in path.split("/"))
 
 
 def _segment(name: str, value: object, *, nested: bool) -> str:
@@ -43,7 +44,7 @@ def _segment(name: str, value: object, *, nested: bool) -> str:
         segments = reading.split("/")
         if not all(map(str.strip, segments)) and (nested or len(segments) == 1):
             raise ToolError(f"{name} cannot be empty{' or have an empty part' * nested}. Send the real value.")
-        if (len(segments) > 1 and not nested) or _has_dot_segment(reading):
+        if (len(segments) > 1 and not nested) or has_dot_segment(reading):
             raise ToolError(f"{name} cannot be {text[:80]!r}. Send one name or id, not a path.")
         if re.search(r"[\\\x00-\x1f\x7f\ud800-\udfff]", reading):
             raise ToolError(f"{name} cannot hold a backslash or a control character. Send one name or id.")

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from wxokit.runtime.coercion import Problem, Refusal
 from wxokit.runtime.connections import Connection, fold
 from wxokit.runtime.errors import closest
+from wxokit.runtime.paths import SEND_ONE_NAME, has_dot_segment
 from wxokit.runtime.services import Options, Service
 
 BODY = "__requestBody__"
@@ -72,8 +73,8 @@ def send(tool: Json, arguments: Json, server: str, connection: Connection | None
 
     def segment(match: re.Match[str]) -> str:
         text = _text(parts["path"][match[1]])
-        if not text or not {".", ".."}.isdisjoint(text.split("/")):
-            raise Refusal([Problem(match[1], "Send one name or id, with no `..` in it", text)])
+        if not text or has_dot_segment(text):
+            raise Refusal([Problem(match[1], SEND_ONE_NAME, text)])
         return quote(text, safe="", errors="replace")
 
     target = Connection(connection.app_id if connection else tool["name"], connection.scheme if connection else "")
