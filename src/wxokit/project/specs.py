@@ -35,19 +35,18 @@ def convert_source(
     server: str | None = None,
     *,
     allow_refs: Iterable[str] = (),
-    default_server: str | None = None,
 ) -> Conversion:
     """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more places to read from."""
-    location = source if is_url(source) or is_app(source) else str((folder / source).resolve())
-    name = _name(location)
-    reader = _Reader([] if is_url(source) or is_app(source) else [str(Path(location).parent)], allow_refs, folder)
-    if not is_url(source) and not is_app(source) and not Path(location).is_file():
+    file = None if is_url(source) or is_app(source) else (folder / source).resolve()
+    if file and not file.is_file():
         raise UsageError(f"{source} is not a file, a URL or module:app.")
+    location = str(file or source)
+    reader = _Reader([str(file.parent)] if file else [], allow_refs, folder)
     document = _from_app(source, folder) if is_app(source) else reader.read(location)
     try:
-        conversion = convert(document, only, server, location=location, load=reader.load, default_server=default_server)
+        conversion = convert(document, only, server, location=location, load=reader.load)
     except SpecError as error:
-        raise ProjectError(f"{name}: {error}") from None
+        raise ProjectError(f"{_name(location)}: {error}") from None
     if reader.repeats:
         reason = f"These keys are given twice, and the last holds: {', '.join(reader.repeats[:20])}"
         conversion.changed.insert(0, {"operation": "*", "reason": reason})

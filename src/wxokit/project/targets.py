@@ -8,6 +8,7 @@ from pathlib import Path
 from .config import CONFIG_FILE, Project, SpecSettings
 from .files import walk
 from .python_files import find_tool_files
+from .specs import MAX_SPEC_BYTES
 
 Target = Path | SpecSettings
 
@@ -51,7 +52,7 @@ def _is_spec(path: Path) -> bool:
     if not path.is_file() or is_built_spec(path):
         return False
     with path.open("rb") as file:
-        data = file.read(50_000_000).replace(b"\0", b"")
+        data = file.read(MAX_SPEC_BYTES).replace(b"\0", b"")
     if b"paths" not in data:
         return False
     # In YAML the keys stand at the margin. JSON may be on one line.
