@@ -175,7 +175,10 @@ def is_listening(port):
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
-def test_a_mock_command_does_not_outlive_the_call(tools, write, ending):
+def test_a_mock_command_does_not_outlive_the_call(tools, write, ending, request):
+    # A shell's background job ignores SIGINT, and the command would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     write(
         {
             "wxokit.toml": """\
