@@ -98,7 +98,7 @@ def find_project(start: Path) -> Project:
 
 def _read(root: Path) -> Project:
     config = read_toml(root / CONFIG_FILE)
-    config.allow("tools", "openapi", "mocks")
+    config.allow("tools", "openapi", "mocks", "lint")
     tools = {
         _file(root, name, table): _tool_settings(root, table) for name, table in config.table("tools").tables().items()
     }
