@@ -1,4 +1,4 @@
-"""What to run before a merge: build every tool, then run every scenario, offline."""
+"""What to run before a merge: lint, build every tool, then run every scenario, offline."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from wxokit.adk.client import Worker
 from wxokit.build import build, summary
 from wxokit.evals.runner import run_scenario
-from wxokit.evals.scenario import find_scenarios
+from wxokit.lint import lint
+from wxokit.lint.output.text import counted, render
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
+from wxokit.project.scenarios import find_scenarios
 from wxokit.project.targets import find_targets
 from wxokit.sandbox import Sandbox
 from wxokit.sandbox.lookup import by_name
@@ -32,6 +34,7 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
             # These load while the tools build.
             worker.start()
             sandbox.mocks.launch([mock.connection for mock in project.mocks])
+        yield _lint(project, progress)
         report = build(project, targets, worker)
         for built in report.built:
             for warning in built.warnings:
@@ -46,3 +49,12 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
         tools = by_name(report.built)
         for path in scenarios:
             yield Result(f"scenario {shown(path)}", run_scenario(path, tools, sandbox))
+
+
+def _lint(project: Project, progress: Callable[[str], None]) -> Result:
+    report = lint([project.root])
+    for finding in report.findings:
+        if finding.severity != "error":
+            progress(render(finding))
+    errors = [render(finding) for finding in report.findings if finding.severity == "error"]
+    return Result(f"lint {counted(report.files, 'file')}", errors)

@@ -13,11 +13,13 @@ import wxokit
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
+from wxokit.project.imports import STANDARD_LIBRARY
 from wxokit.project.python_files import BUILT_MARK, Declaration, declarations, is_tool_file
+from wxokit.project.requirements import requirements_files
 
 from .data import data_files
-from .modules import STANDARD_LIBRARY, Modules
-from .requirements import Requirements, requirements_files
+from .modules import Modules
+from .requirements import Requirements
 
 _PACKAGE = Path(wxokit.__file__).parent
 # All that a tool on plain `@tool` needs, to get its key_value entries.

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -10,17 +9,10 @@ from pathlib import Path
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.files import walk
+from wxokit.project.imports import COMPUTED, STANDARD_LIBRARY, Import, imports_in
 from wxokit.project.python_files import Source, import_roots, read_source
 
-from .imports import COMPUTED, Import, imports_in
 from .requirements import Requirements
-
-# The standard library of the platform's Python 3.12, whichever Python is building.
-_GONE_BY_3_12 = {"asynchat", "asyncore", "distutils", "imp", "smtpd"}
-_NEW_AFTER_3_12 = {"annotationlib", "compression"}
-_GONE_AFTER_3_12 = {"aifc", "audioop", "cgi", "cgitb", "chunk", "crypt", "imghdr", "mailcap", "nntplib", "pipes"}
-_GONE_AFTER_3_12 |= {"sndhdr", "sunau", "telnetlib", "uu", "xdrlib"}
-STANDARD_LIBRARY = (sys.stdlib_module_names | _GONE_AFTER_3_12) - _GONE_BY_3_12 - _NEW_AFTER_3_12
 
 
 class Modules:

@@ -1,6 +1,5 @@
 """A tool's requirements, checked and pinned. The ADK passes any text on to the server unread."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,34 +7,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wxokit.project.config import Project
 from wxokit.project.documents import read_text, shown
 from wxokit.project.errors import ProjectError
+from wxokit.project.requirements import SUPPLIED, included_file, is_index_option, logical_lines, parse_requirement
 
-from .distributions import ADK, adk_closure, closure, installed, provider_of
-
-# The runtime is embedded, and IBM's CLI adds its own version of the ADK.
-_SUPPLIED = {"wxokit", ADK, f"{ADK}-clients", f"{ADK}-core"}
-_PLATFORM = {
-    "os_name": "posix",
-    "sys_platform": "linux",
-    "platform_system": "Linux",
-    "python_version": "3.12",
-    "python_full_version": "3.12.0",
-}
-
-
-def requirements_files(project: Project, tool_file: Path) -> list[Path | None]:
-    """Where a tool's requirements may be, in the order in which to try them.
-
-    The file that `wxokit.toml` names, or else the nearest from the tool's folder up. One at the root of a larger
-    project is usually its backend's, so it is taken only if the tool cannot do without.
-    """
-    nearby = (folder / "requirements.txt" for folder in tool_file.parents if folder.is_relative_to(project.root))
-    if named := project.settings(tool_file).requirements:
-        return [named]
-    nearest = next((path for path in nearby if path.is_file()), None)
-    return [None, nearest] if nearest and nearest.parent == project.root != tool_file.parent else [nearest]
+from .distributions import adk_closure, closure, installed, provider_of
 
 
 class Requirements:
@@ -47,11 +23,9 @@ class Requirements:
         self._absent: list[str] = []
         options, wanted = [], dict[str, tuple[Requirement, str]]()
         for line, where in _lines(path, ()) if path else ():
-            if line.startswith("-"):
-                options.append(_index_option(line, where))
-            elif (requirement := _parse(line, where)) and (
-                name := canonicalize_name(requirement.name)
-            ) not in _SUPPLIED:
+            if is_index_option(line):
+                options.append(line)
+            elif (requirement := _parse(line, where)) and (name := canonicalize_name(requirement.name)) not in SUPPLIED:
                 if name in wanted:
                     requirement.specifier &= wanted[name][0].specifier
                     requirement.extras |= wanted[name][0].extras
@@ -78,7 +52,7 @@ class Requirements:
             self._absent.append(name)
         elif not requirement.specifier.contains(here.version, prereleases=True):
             self.warnings.append(f"{where}: {name} is pinned to {version}, but was tried here with {here.version}.")
-        for owner in filter(None, map(installed, sorted(_SUPPLIED - {"wxokit"}))):
+        for owner in filter(None, map(installed, sorted(SUPPLIED - {"wxokit"}))):
             for need in owner.needs() if name in adk_closure() else ():
                 if canonicalize_name(need.name) == name and not need.specifier.contains(version, prereleases=True):
                     raise ProjectError(
@@ -110,38 +84,18 @@ class Requirements:
 
 def _lines(path: Path, including: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
     """Each line that says something, and where it is, with `-r` followed."""
-    held = ""
-    for number, physical in enumerate([*read_text(path).splitlines(), ""], 1):
-        held += re.sub(r"(?:^|\s)#.*", "", physical).strip()
-        if held.endswith("\\"):
-            held = held[:-1] + " "
-            continue
-        line, held, where = re.sub(r"\s--hash[= ]\S+", "", held).strip(), "", f"{shown(path)}:{number}"
-        if included := re.fullmatch(r"(?:-r\s*|--requirement[= ]\s*)(.+)", line):
-            other = (path.parent / included[1].replace("\\", "/")).resolve()
+    for number, line in logical_lines(read_text(path)):
+        where = f"{shown(path)}:{number}"
+        if other := included_file(line, path):
             if other in (*including, path):
                 raise ProjectError(f"{where}: {shown(other)} includes itself. Remove this line.")
             yield from _lines(other, (*including, path))
-        elif line:
+        else:
             yield line, where
 
 
-def _index_option(line: str, where: str) -> str:
-    if not re.fullmatch(r"(?:-i|--index-url|--extra-index-url)[= ]\s*https?://[^\s@?]+", line):
-        raise ProjectError(
-            f"{where}: {line.split()[0].split('=')[0]} cannot go to the platform. List packages as name==version. "
-            "The only options are -r, and an index URL with no credentials in it."
-        )
-    return line
-
-
 def _parse(line: str, where: str) -> Requirement | None:
-    """The requirement, or None if its marker leaves it out on the platform."""
     try:
-        requirement = Requirement(line)
-        applies = not requirement.marker or requirement.marker.evaluate(_PLATFORM)
-    except (ValueError, KeyError):
-        raise ProjectError(f"{where}: this is not a requirement. Write it as name==version.") from None
-    if requirement.url and canonicalize_name(requirement.name) not in _SUPPLIED:
-        raise ProjectError(f"{where}: {requirement.name} comes from a URL. The platform needs name==version.")
-    return requirement if applies else None
+        return parse_requirement(line)
+    except ProjectError as error:
+        raise ProjectError(f"{where}: {error}") from None

@@ -11,7 +11,9 @@ from wxokit import __version__
 
 _COMMANDS = {
     "new": "Write a working example project.",
-    "check": "Build every tool and run every scenario, offline.",
+    "check": "Lint, build every tool and run every scenario, offline.",
+    "lint": "Find every fault in a project's files, and fix those that it can.",
+    "schemas": "Write JSON Schemas of the ADK's files, for editors.",
     "build": "Make the files that IBM's CLI imports.",
     "call": "Run a tool as the platform would.",
     "show": "Print what the model is told about a tool.",

@@ -12,7 +12,7 @@ from .console import progress, result
 @click.command("check")
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
-    """Build every tool of the project at DIR and run every scenario in its evals/. Needs no account."""
+    """Lint the project at DIR, build every tool, and run every scenario in its evals/. Needs no account."""
     passed = failed = 0
     for outcome in check(find_project(folder), progress):
         result(f"{'FAIL' if outcome.problems else 'ok  '}  {outcome.title}")

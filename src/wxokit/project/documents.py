@@ -10,6 +10,8 @@ from .errors import ProjectError, suggest
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 5_000_000
+#: For a spec and all the files that it refers to.
+MAX_SPEC_BYTES = 50_000_000
 _PASTED = {
     r"(?m)^```": "is a Markdown fence: remove it",
     "\u00a0": "holds a no-break space: type a plain one",
@@ -57,6 +59,18 @@ def likely_cause(text: str) -> str:
             line = text.count("\n", 0, found.start()) + 1
             return f" Line {line} {advice}."
     return ""
+
+
+def json_cause(text: str, position: int) -> str:
+    if text.startswith(("//", "/*", "#"), position):
+        return " JSON has no comments."
+    # Python 3.13 points at the comma, and earlier versions at the bracket.
+    if (
+        re.match(r",?\s*[}\]]", text[position : position + 200])
+        and "," in text[:position].rstrip()[-1:] + text[position]
+    ):
+        return " Remove the comma before the closing bracket."
+    return likely_cause(text)
 
 
 def read_toml(path: Path) -> "Table":

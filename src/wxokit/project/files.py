@@ -1,14 +1,18 @@
 """Walks a project's own files."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .config import CONFIG_FILE
 
-_FOREIGN = frozenset({"__pycache__", "node_modules", "site-packages"})
-# A folder that holds one of these is an environment, or another project.
-_BOUNDARIES = frozenset({"pyvenv.cfg", "conda-meta", CONFIG_FILE})
+FOREIGN = frozenset({"__pycache__", "node_modules", "site-packages"})
+#: A folder that holds one of these is an environment.
+ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+_BOUNDARIES = ENVIRONMENT_MARKS | {CONFIG_FILE}
 
 
 def walk(top: Path, *suffixes: str, skip: tuple[str, ...] = ("test", "tests")) -> Iterator[Path]:
@@ -17,7 +21,20 @@ def walk(top: Path, *suffixes: str, skip: tuple[str, ...] = ("test", "tests")) -
         if Path(folder) != top and not _BOUNDARIES.isdisjoint([*folders, *names]):
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if name not in (*_FOREIGN, *skip) and not name.startswith("."))
+        folders[:] = sorted(name for name in folders if name not in (*FOREIGN, *skip) and not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(suffixes) and not name.startswith(("_", ".")):
                 yield Path(folder, name)
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool | None]:
+    """Matches paths as .gitignore does. It gives False where a `!` pattern has the last word, and None for no match."""
+    from pathspec import GitIgnoreSpec
+
+    compiled: list[Any] = []
+    for pattern in patterns:
+        # Git passes over a pattern that it cannot read.
+        with suppress(ValueError, re.error):
+            compiled += GitIgnoreSpec.from_lines([pattern]).patterns
+    spec = GitIgnoreSpec(compiled)
+    return lambda path: spec.check_file(path).include

@@ -1,6 +1,7 @@
 """Finds the Python files that define tools, by reading them."""
 
 import ast
+import os
 import re
 import sys
 import warnings
@@ -16,10 +17,13 @@ from .errors import ProjectError, UsageError
 from .files import walk
 
 PLATFORM_PYTHON = (3, 12)
+_VERSION = min(PLATFORM_PYTHON, sys.version_info[:2])
+PYTHON_NOTE = "The platform runs Python 3.12" + ("." if _VERSION == PLATFORM_PYTHON else ", and this is 3.11.")
 BUILT_MARK = "# Built by wxokit"
 
 _DECORATORS = ("tool", "observable_tool")
 _OWNERS = ("ibm_watsonx_orchestrate", "wxokit")
+looks_like_tool = re.compile(rb"(?m)^[ \t]*@(?:[\w.]+\.)?(?:observable_)?tool\b").search
 
 
 @dataclass(frozen=True)
@@ -30,111 +34,130 @@ class Source:
 
 
 def read_source(path: Path, *, compiled: bool = False) -> Source:
-    """A Python file, whose syntax the platform's Python must accept. Only `compiled` finds a misplaced `await`."""
     data = read_bytes(path)
     try:
         text = decode_source(data)
     except (SyntaxError, UnicodeDecodeError) as error:
         raise not_utf8(shown(path), data, getattr(error, "start", 0)) from None
-    version = min(PLATFORM_PYTHON, sys.version_info[:2])
+    try:
+        return parse_source(path, text, compiled=compiled)
+    except SyntaxError as error:
+        raise ProjectError(f"{shown(path)}:{error.lineno or 1}: {error.msg}. {PYTHON_NOTE}") from None
+
+
+def parse_source(path: Path, text: str, *, compiled: bool = False) -> Source:
+    """Code whose syntax the platform's Python must accept. Only `compiled` finds a misplaced `await`."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, feature_version=version)
+            tree = ast.parse(text, feature_version=_VERSION)
             if compiled:
                 compile(tree, path, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        line, problem = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
-        older = f", and this is {version[0]}.{version[1]}" if version < PLATFORM_PYTHON else ""
-        raise ProjectError(f"{shown(path)}:{line}: {problem}. The platform runs Python 3.12{older}.") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "it is nested too deeply") from None
     return Source(path, text, tree)
+
+
+def dotted(node: ast.AST) -> str:
+    """A name or a chain of attributes as it is written, and otherwise nothing."""
+    if type(node) is ast.Attribute:
+        return f"{owner}.{node.attr}" if (owner := dotted(node.value)) else ""
+    return node.id if type(node) is ast.Name else ""
 
 
 @dataclass(frozen=True)
 class Declaration:
     """A tool as the source shows it. `name` is None where only running the code would tell.
 
-    It is `conditional` unless it is a decorated function that is defined whenever the file loads.
+    It is `conditional` unless it is a decorated function that is defined whenever the file loads. `use` is the
+    decorator as `node` applies it, and `maker` is `tool`, `observable_tool`, or None for a team's own.
     """
 
     function: str
     name: str | None
     line: int
     conditional: bool
+    node: ast.stmt
+    use: ast.expr
+    maker: str | None
 
 
 def declarations(source: Source, root: Path) -> list[Declaration]:
     """The module-level functions and names that `@tool` or `@observable_tool` makes."""
+    uses = [(node, use, dotted(use.func if isinstance(use, ast.Call) else use)) for node, use in _uses(source)]
     direct = _makers(source, root)
-    makers = direct | _wrappers(source, root, follow=True)
+    wrappers = _wrappers(source, root, {maker for _, _, maker in uses} - direct.keys(), follow=True)
     found = []
-    for node in _module_level(source.tree.body):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            function, uses = node.name, node.decorator_list
-        elif isinstance(node, ast.Assign) and isinstance(call := node.value, ast.Call) and call.args:
-            function, uses = ast.unparse(node.targets[0]), [call.func if isinstance(call.func, ast.Call) else call]
-        else:
-            continue
-        for use in uses:
-            if (maker := ast.unparse(use.func if isinstance(use, ast.Call) else use)) in makers:
-                options = {option.arg: option.value for option in use.keywords} if isinstance(use, ast.Call) else {}
-                given = options.get("name", ast.Constant(function))
-                name = str(given.value) if isinstance(given, ast.Constant) and maker in direct else None
-                conditional = node.col_offset > 0 or isinstance(node, ast.Assign) or maker not in direct
-                found.append(Declaration(function, name, use.lineno, conditional))
+    for node, use, maker in uses:
+        if maker in direct or maker in wrappers:
+            function = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else node.name
+            options = {option.arg: option.value for option in use.keywords} if isinstance(use, ast.Call) else {}
+            given = options.get("name", ast.Constant(function))
+            name = str(given.value) if isinstance(given, ast.Constant) and maker in direct else None
+            conditional = node.col_offset > 0 or isinstance(node, ast.Assign) or maker not in direct
+            found.append(Declaration(function, name, use.lineno, conditional, node, use, direct.get(maker)))
     return found
 
 
-def _module_level(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+def _uses(source: Source) -> Iterator[tuple[ast.FunctionDef | ast.AsyncFunctionDef | ast.Assign, ast.expr]]:
+    for node in module_level(source.tree.body):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from ((node, use) for use in node.decorator_list)
+        elif isinstance(node, ast.Assign) and isinstance(call := node.value, ast.Call) and call.args:
+            yield node, call.func if isinstance(call.func, ast.Call) else call
+
+
+def module_level(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
     for node in body:
         yield node
         if isinstance(node, ast.If | ast.Try | ast.With):
-            yield from _module_level([*node.body, *getattr(node, "orelse", ())])
+            yield from module_level([*node.body, *getattr(node, "orelse", ())])
 
 
-def _makers(source: Source, root: Path) -> set[str]:
+def _makers(source: Source, root: Path) -> dict[str, str]:
     """How this file spells the two decorators. LangChain's `tool`, for one, is neither."""
-    makers = set()
-    for node in _module_level(source.tree.body):
-        if isinstance(node, ast.ImportFrom) and (node.level or _is_ours(node.module or "", source.path, root)):
-            for alias in node.names:
-                name = alias.asname or alias.name
-                makers |= {name} if alias.name in _DECORATORS else {f"{name}.{each}" for each in _DECORATORS}
-                makers |= set(_DECORATORS) if alias.name == "*" else set()
-        elif isinstance(node, ast.Import):
-            names = [alias.asname or alias.name for alias in node.names if _is_ours(alias.name, source.path, root)]
-            makers |= {f"{name}.{each}" for name in names for each in _DECORATORS}
-    return makers | {"observable_tool"}
+    makers = {"observable_tool": "observable_tool"}
+    for node in module_level(source.tree.body):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            name = alias.asname or alias.name
+            spellings = {f"{name}.{each}": each for each in _DECORATORS if f"{name}.{each}" in source.text}
+            module: str | None = alias.name
+            if isinstance(node, ast.ImportFrom):
+                module = None if node.level else node.module
+                spellings |= {each if name == "*" else name: each for each in _DECORATORS if alias.name in (each, "*")}
+            if spellings and (module is None or _is_ours(module, source.path, root)):
+                makers |= spellings
+    return makers
 
 
-def _wrappers(source: Source, root: Path, *, follow: bool) -> set[str]:
-    """A team's own decorators, which call one of the two: those defined here, and those imported from the project."""
-    makers, found = _makers(source, root), set()
-    for node in _module_level(source.tree.body):
+def _wrappers(source: Source, root: Path, names: set[str], *, follow: bool) -> set[str]:
+    """Which of these are a team's own decorators, that call one of the two: defined here, or imported."""
+    makers, found = _makers(source, root) if names else {}, set()
+    for node in module_level(source.tree.body) if names else ():
         if isinstance(node, ast.FunctionDef | ast.Assign):
-            inner = [each for part in getattr(node, "body", [node]) for each in ast.walk(part)]
-            if any(isinstance(each, ast.Name | ast.Attribute) and ast.unparse(each) in makers for each in inner):
-                found.add(node.name if isinstance(node, ast.FunctionDef) else ast.unparse(node.targets[0]))
+            name = node.name if isinstance(node, ast.FunctionDef) else dotted(node.targets[0])
+            inner = (each for part in getattr(node, "body", [node]) for each in ast.walk(part))
+            if name and name in names and any(dotted(each) in makers for each in inner):
+                found.add(name)
         elif follow and isinstance(node, ast.ImportFrom):
             # Only a name that is used as a decorator is worth opening another file for.
-            used = [
-                alias
-                for alias in node.names
-                if f"@{alias.asname or alias.name}" in source.text and alias.name not in _DECORATORS
-            ]
-            folders = (
-                source.path.parents[node.level - 1 : node.level] if node.level else import_roots(source.path, root)
-            )
-            if used and (file := _module_file(node.module or "", folders)):
+            local = {alias.asname or alias.name: alias.name for alias in node.names if alias.name not in _DECORATORS}
+            used = {name: theirs for name, theirs in local.items() if name in names and f"@{name}" in source.text}
+            if used and (file := module_file(node.module or "", import_folders(source.path, node.level, root))):
                 with suppress(ProjectError):
-                    theirs = _wrappers(read_source(file), root, follow=False)
-                    found |= {alias.asname or alias.name for alias in used if alias.name in theirs}
+                    made = _wrappers(read_source(file), root, set(used.values()), follow=False)
+                    found |= {name for name, theirs in used.items() if theirs in made}
     return found
 
 
-def _module_file(module: str, folders: Sequence[Path]) -> Path | None:
-    places = [folder.joinpath(*module.split(".")) for folder in folders]
-    files = [file for place in places for file in (place / "__init__.py", Path(f"{place}.py"))]
-    return next((file for file in files if file.is_file()), None)
+def module_file(module: str, folders: Sequence[Path]) -> Path | None:
+    places = (os.path.join(folder, *module.split(".")) for folder in folders)
+    files = (file for place in places for file in (os.path.join(place, "__init__.py"), f"{place}.py"))
+    return next((Path(file) for file in files if os.path.isfile(file)), None)
+
+
+def import_folders(path: Path, level: int, root: Path) -> Sequence[Path]:
+    """Where an import with this many leading dots is looked for."""
+    return path.parents[level - 1 : level] if level else import_roots(path, root)
 
 
 def import_roots(path: Path, root: Path) -> list[Path]:
@@ -143,7 +166,7 @@ def import_roots(path: Path, root: Path) -> list[Path]:
 
 
 def _is_ours(module: str, path: Path, root: Path) -> bool:
-    return module.partition(".")[0] in _OWNERS or _module_file(module, import_roots(path, root)) is not None
+    return module.partition(".")[0] in _OWNERS or module_file(module, import_roots(path, root)) is not None
 
 
 def is_built(path: Path) -> bool:
@@ -164,7 +187,7 @@ def is_tool_file(path: Path, root: Path) -> bool:
     try:
         return bool(declarations(read_source(path), root))
     except ProjectError:
-        return re.search(rb"(?m)^\s*@(?:[\w.]+\.)?(?:observable_)?tool\b", data) is not None
+        return looks_like_tool(data) is not None
 
 
 def find_tool_files(project: Project, paths: Sequence[Path] = ()) -> list[Path]:

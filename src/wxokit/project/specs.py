@@ -12,11 +12,10 @@ from urllib.parse import unquote, urljoin, urlsplit
 from wxokit.openapi import Conversion, SpecError, convert
 from wxokit.openapi.document import too_deep
 
-from .documents import as_text, likely_cause, read_bytes, shown
+from .documents import MAX_SPEC_BYTES as MAX_SPEC_BYTES
+from .documents import as_text, json_cause, read_bytes, shown
 from .errors import ProjectError, UsageError
 
-#: For a spec and all the files that it refers to.
-MAX_SPEC_BYTES = 50_000_000
 _TIMEOUT = 60
 
 
@@ -125,7 +124,7 @@ class _Reader:
                 return json.loads(text, object_pairs_hook=self._object, parse_constant=str)
             except json.JSONDecodeError as error:
                 where = f"{_name(place)}:{error.lineno}"
-                raise ProjectError(f"{where}: is not valid JSON: {error.msg}.{_json_cause(text, error.pos)}") from None
+                raise ProjectError(f"{where}: is not valid JSON: {error.msg}.{json_cause(text, error.pos)}") from None
             except RecursionError:
                 raise ProjectError(f"{_name(place)}: {too_deep()}") from None
             except ValueError:
@@ -139,14 +138,6 @@ class _Reader:
         if len(fields) < len(pairs):
             self.repeats += dict.fromkeys(key for key, value in pairs if fields[key] is not value)
         return fields
-
-
-def _json_cause(text: str, position: int) -> str:
-    if text.startswith(("//", "/*", "#"), position):
-        return " JSON has no comments."
-    if text.startswith(("}", "]"), position) and text[:position].rstrip().endswith(","):
-        return " Remove the comma before the closing bracket."
-    return likely_cause(text)
 
 
 def _is_under(url: str, allowed: str) -> bool:

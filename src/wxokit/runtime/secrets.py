@@ -107,12 +107,15 @@ def _looks_random(text: str) -> bool:
     return 2 * sum(map(len, re.findall(r"[A-Z]?[a-z]{4,}|\d{4,}|[0-9a-f-]{12,}", text))) < len(text)
 
 
+def token_spans(text: str) -> list[tuple[int, int]]:
+    """Where text holds a token of a known make, or credentials in a URL."""
+    return [match.span(match.lastindex or 0) for match in _patterns().shaped.finditer(text)]
+
+
 def shaped_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where text holds a token-shaped value, or credentials in a URL."""
-    patterns = _patterns()
-    for match in patterns.shaped.finditer(text):
-        yield match.span(match.lastindex or 0)
-    for match in patterns.long.finditer(text):
+    """Those, and whatever else is long and random."""
+    yield from token_spans(text)
+    for match in _patterns().long.finditer(text):
         steps = list(re.finditer(r"[^/]{32,}", match[0])) if "/" in match[0] else []
         # In a path, the rest is worth keeping. In base64, it is the rest of the key.
         if _looks_random(match[0]) and not (steps and text[match.start() - 1 : match.start()] in (".", ":")):

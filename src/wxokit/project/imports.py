@@ -1,8 +1,16 @@
 """The imports that a Python file can make when the platform runs it."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+# The standard library of the platform's Python 3.12, whichever Python is building.
+_GONE_BY_3_12 = {"asynchat", "asyncore", "distutils", "imp", "smtpd"}
+_NEW_AFTER_3_12 = {"annotationlib", "compression"}
+_GONE_AFTER_3_12 = {"aifc", "audioop", "cgi", "cgitb", "chunk", "crypt", "imghdr", "mailcap", "nntplib", "pipes"}
+_GONE_AFTER_3_12 |= {"sndhdr", "sunau", "telnetlib", "uu", "xdrlib"}
+STANDARD_LIBRARY = (sys.stdlib_module_names | _GONE_AFTER_3_12) - _GONE_BY_3_12 - _NEW_AFTER_3_12
 
 #: Stands for a submodule whose name is only known at run time.
 COMPUTED = "?"
@@ -23,12 +31,20 @@ class Import:
     dynamic: bool = False
 
 
-def imports_in(tree: ast.AST) -> Iterator[Import]:
-    """Every import, those inside functions too, but for code that only a type checker or a script run reaches."""
+def never_runs(node: ast.If) -> bool:
+    """Whether only a type checker, or running the file as a script, reaches its body."""
+    is_short = isinstance(node.test, ast.Name | ast.Attribute | ast.Constant)
+    names = (node.test.left, *node.test.comparators) if isinstance(node.test, ast.Compare) else ()
+    may_be = is_short or any(getattr(each, "id", None) == "__name__" for each in names)
+    return may_be and ast.unparse(node.test) in _NEVER_TRUE
+
+
+def imports_in(tree: ast.AST, *, dynamic: bool = True) -> Iterator[Import]:
+    """Every import that can run, those inside functions too. Without the `dynamic` ones, it is far quicker."""
     pending: list[tuple[ast.AST, bool]] = [(tree, False)]
     while pending:
         node, optional = pending.pop()
-        children = list(ast.iter_child_nodes(node))
+        children = list(ast.iter_child_nodes(node)) if dynamic else _blocks(node)
         guarded: list[ast.stmt] = []
         if isinstance(node, ast.Import):
             yield from (Import(alias.name, (), 0, node.lineno, optional) for alias in node.names)
@@ -36,9 +52,9 @@ def imports_in(tree: ast.AST) -> Iterator[Import]:
             yield Import(
                 node.module or "", tuple(alias.name for alias in node.names), node.level, node.lineno, optional
             )
-        elif isinstance(node, ast.Call) and (dynamic := _dynamic_import(node, optional)):
-            yield dynamic
-        elif isinstance(node, ast.If) and ast.unparse(node.test) in _NEVER_TRUE:
+        elif isinstance(node, ast.Call) and (called := _dynamic_import(node, optional)):
+            yield called
+        elif isinstance(node, ast.If) and never_runs(node):
             children = list(node.orelse)
         elif isinstance(node, ast.Try) and _expects_failure(node):
             # A fallback in the handler is only needed if the first choice is missing.
@@ -47,6 +63,10 @@ def imports_in(tree: ast.AST) -> Iterator[Import]:
         elif isinstance(node, ast.With) and any(_catches_imports(item.context_expr) for item in node.items):
             guarded, children = node.body, []
         pending += [(child, optional) for child in reversed(children)] + [(line, True) for line in reversed(guarded)]
+
+
+def _blocks(node: ast.AST) -> list[ast.AST]:
+    return [each for part in ("body", "handlers", "cases", "orelse", "finalbody") for each in getattr(node, part, ())]
 
 
 def _expects_failure(node: ast.Try) -> bool:

@@ -1,0 +1,89 @@
+"""Findings for a terminal."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from unicodedata import east_asian_width
+
+from wxokit.timeline.text import printable
+
+from .. import Change, Report
+from ..findings import SEVERITIES, Finding
+from ..rules import Rule
+from ..secrets import hidden
+
+#: Gives text a colour, or leaves it as it is.
+Paint = Callable[[str, str], str]
+
+_COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan"}
+_WIDEST = 110
+
+
+def unpainted(text: str, colour: str) -> str:
+    return text
+
+
+def _line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (east_asian_width(each) in "WF") for each in text)
+
+
+def render(finding: Finding, paint: Paint = unpainted) -> str:
+    colour, margin = _COLOURS[finding.severity], " " * len(str(finding.line))
+    heading = paint(f"{finding.severity}[{finding.rule}]", colour)
+    lines = [f"{_line(finding.path)}:{finding.line}:{finding.column}: {heading} {_line(finding.problem)}"]
+    if finding.excerpt.strip():
+        text, start = finding.excerpt.replace("\t", " "), finding.column - 1
+        end = finding.end_column - 1 if finding.end_line == finding.line else len(text)
+        left = start - 30 if min(end, start + 30) > _WIDEST else 0
+        before, marked = _line(text[left:start]), _line(text[start : min(end, left + _WIDEST)])
+        shown = "…" * bool(left) + _line(text[left : left + _WIDEST]) + "…" * (len(text) > left + _WIDEST)
+        marks = " " * (_width(before) + bool(left)) + paint("^" * max(_width(marked), 1), colour)
+        lines += [f" {finding.line} | {shown}", f" {margin} | {marks}"]
+    notes = [_line(finding.remedy), *["IBM's CLI refuses this file."] * finding.adk_refuses]
+    if finding.fix:
+        notes.append(f"{'--fix' if finding.fix.safe else '--fix --unsafe-fixes'} can {_line(finding.fix.title)}.")
+    return "\n".join([*lines, f" {margin} = {' '.join(notes)}"])
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def summary(report: Report) -> str:
+    if not report.files and not report.findings:
+        return "No agent, connection, toolkit, knowledge base, spec or tool was found."
+    severities = Counter(each.severity for each in report.findings)
+    found = ", ".join(counted(severities[each], each) for each in SEVERITIES if severities[each])
+    safe, unsafe = (
+        sum(bool(each.fix) and each.fix[2] is kind for each in report.findings if each.fix) for kind in (True, False)
+    )
+    fixable = [f"{safe} with --fix"] * bool(safe) + [f"{unsafe} with --fix --unsafe-fixes"] * bool(unsafe)
+    return (
+        f"{found or 'Nothing found'} in {counted(report.files, 'file')}."
+        + f" Fixable: {', '.join(fixable)}." * bool(fixable)
+    )
+
+
+def diff(change: Change) -> Iterator[str]:
+    """A patch, in which any secret is starred out."""
+    from difflib import unified_diff
+
+    before, after = (hidden(each.decode(), change.secrets).split("\n") for each in (change.before, change.after))
+    before, after = ([f"{line}\n" for line in lines[:-1]] + list(filter(None, lines[-1:])) for lines in (before, after))
+    for line in unified_diff(before, after, f"a/{change.shown}", f"b/{change.shown}"):
+        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def explain(rule: Rule) -> str:
+    """A rule's entry in the manual, in Markdown."""
+    level = "off" if rule.optional else rule.severity
+    facts = (
+        f"Default: {level}."
+        + " With `checklist = true`: error." * rule.checklist
+        + f" Fix: {rule.fix}." * bool(rule.fix)
+    )
+    examples = [f"{title}:\n\n```\n{text.strip()}\n```" for title, text in (("Bad", rule.bad), ("Good", rule.good))]
+    return "\n\n".join([f"### {rule.id}", rule.why.strip(), facts, *examples])

@@ -1,0 +1,163 @@
+"""Python files. Tool files are checked, with the project's modules that they import. Others only define names."""
+
+import ast
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from wxokit.project.imports import STANDARD_LIBRARY, Import, imports_in
+from wxokit.project.python_files import (
+    BUILT_MARK,
+    PYTHON_NOTE,
+    declarations,
+    import_folders,
+    looks_like_tool,
+    module_file,
+    parse_source,
+)
+from wxokit.project.requirements import requirements_files
+
+from ..files import Definition, File, Spot
+from ..findings import Severity
+from . import checklist, definitions, effects, http, tools
+from .module import Function, Module
+from .requirements import BROUGHT_BY_ADK, check_requirements, is_covered, package_for
+
+_may_define = re.compile(r"tool|\n@|ibm_watsonx_orchestrate|FastAPI|APIRouter").search
+
+
+class PythonFiles:
+    """`opened` gives the file at a path, read, or None if it is outside the project or cannot be read."""
+
+    def __init__(self, opened: Callable[[Path], File | None]) -> None:
+        self._opened = opened
+        self._imports: dict[File, list[tuple[Import, list[Path]]]] = {}
+        self._packages: dict[Path, set[str]] = {}
+
+    def check(self, file: File) -> bool:
+        """Whether it is a tool file."""
+        if file.text.startswith(BUILT_MARK) or not _may_define(file.text):
+            return False
+        is_meant = (
+            file.path in file.scope.project.tools or looks_like_tool(file.text.encode(errors="replace")) is not None
+        )
+        if (
+            module := _parsed(file, is_meant=is_meant and re.search("wxo|watsonx|observable", file.text) is not None)
+        ) is None:
+            return bool(file.raw)
+        definitions.define(module)
+        declared, found = declarations(module.source, file.scope.project.root), []
+        for each in declared:
+            function = each.node if isinstance(each.node, Function) else _wrapped(module, each.node)
+            if function and each.maker:
+                found.append(tools.Declared(module, each, function))
+            else:
+                given = [option.value for option in getattr(each.use, "keywords", ()) if option.arg == "name"]
+                name = module.text(given[0]) if given else each.function
+                file.definitions.append(Definition("tool", name or "*", module.at(each.use), sure=False))
+        for tool in found:
+            tools.check_tool(tool)
+        if declared:
+            self._check_tool_file(module, found)
+        return bool(declared)
+
+    def _check_tool_file(self, module: Module, found: list[tools.Declared]) -> None:
+        file = module.file
+        effects.check_connections(module, found)
+        is_uploaded_as_is = not file.scope.configured and all(tool.is_plain for tool in found)
+        if file.chosen:
+            self._check_code(module, found)
+            if found:
+                tools.check_file_name(module, found)
+            checklist.check_plain_tools(module, found)
+            if is_uploaded_as_is:
+                effects.check_environment(module)
+        for each, _ in self._imports_of(file, module) if is_uploaded_as_is else ():
+            if each.level and not each.optional:
+                problem = "A relative import fails when IBM's CLI uploads this file alone."
+                remedy = "Import from the package root and pass it with `-p`, or use `wxokit build`."
+                Spot(file, file.line_span(each.line)).report("relative-import", problem, remedy)
+        self._check_imports(file, module)
+
+    def _check_code(self, module: Module, found: list[tools.Declared]) -> None:
+        requests = http.requests_in(module)
+        http.check_requests(module, requests, found)
+        effects.check_secrets(module)
+        effects.check_disk(module)
+        for tool in found:
+            effects.check_permission(tool, requests)
+
+    def _imports_of(self, file: File, module: Module | None = None) -> list[tuple[Import, list[Path]]]:
+        """Each import, with the project's files that it loads. A helper's code is checked when it is first met."""
+        if file not in self._imports:
+            if module is None and (module := _parsed(file, is_meant=True)) and file.chosen:
+                self._check_code(module, [])
+            found = imports_in(module.source.tree, dynamic=False) if module else ()
+            self._imports[file] = [(each, _local_files(file, each)) for each in found]
+        return self._imports[file]
+
+    def _check_imports(self, tool_file: File, module: Module) -> None:
+        self._imports_of(tool_file, module)
+        needed: dict[str, Spot] = {}
+        reached, pending = {tool_file}, [tool_file]
+        while pending:
+            for each, paths in self._imports_of(file := pending.pop()):
+                helpers = set(filter(None, map(self._opened, paths))) - reached
+                reached |= helpers
+                pending += sorted(helpers, key=lambda helper: helper.local)
+                top = each.module.partition(".")[0]
+                is_there = (
+                    top in STANDARD_LIBRARY or top in BROUGHT_BY_ADK or top == "wxokit" or top in file.scope.modules
+                )
+                if not (each.level or each.optional or paths or is_there):
+                    needed.setdefault(top, Spot(file, file.line_span(each.line)))
+        candidates = requirements_files(tool_file.scope.project, tool_file.path)
+        listing = candidates[-1 if needed else 0]
+        packages = self.packages_in(listing) if listing else set()
+        where = self._opened(listing) if listing else None
+        for name, spot in needed.items():
+            if not is_covered(name, packages):
+                place = where.shown if where else "a requirements.txt beside the tool"
+                remedy = f"Add {package_for(name)}==VERSION to {place}."
+                # Another package may bring it along.
+                severity: Severity = "warning" if packages or not (where or tool_file.scope.configured) else "error"
+                spot.report(
+                    "missing-requirement", f"No requirement is known to provide `{name}`.", remedy, at_most=severity
+                )
+
+    def packages_in(self, path: Path) -> set[str]:
+        if path not in self._packages:
+            self._packages[path] = set()
+            if file := self._opened(path):
+                self._packages[path] = check_requirements(file, self.packages_in)
+        return self._packages[path]
+
+
+def _parsed(file: File, *, is_meant: bool) -> Module | None:
+    try:
+        return Module(file, parse_source(file.path, file.text, compiled=is_meant and file.chosen))
+    except SyntaxError as error:
+        if is_meant:
+            start, end = file.line_span(error.lineno or 1)
+            start = min(start + max((error.offset or 1) - 1, 0), end)
+            file.add((start, end), "syntax-error", f"This is not valid Python: {error.msg}.", PYTHON_NOTE, refuses=True)
+            names = re.findall(r"""(?m)^(?:async )?def (\w+)|\bname\s*=\s*["'](\w+)""", file.text)
+            file.definitions += [Definition("tool", "".join(each), Spot(file, (0, 0)), sure=False) for each in names]
+        return None
+
+
+def _wrapped(module: Module, node: ast.stmt) -> Function | None:
+    """The function in `made = tool(...)(function)`."""
+    match node:
+        case ast.Assign(value=ast.Call(args=[ast.Name(id=name)])):
+            return module.functions.get(name)
+    return None
+
+
+def _local_files(file: File, found: Import) -> list[Path]:
+    top = found.module.partition(".")[0]
+    if not found.level and (top not in file.scope.modules or top in STANDARD_LIBRARY or top in BROUGHT_BY_ADK):
+        return []
+    folders = import_folders(file.path, found.level, file.scope.project.root)
+    names = [found.module, *(f"{found.module}.{name}".lstrip(".") for name in found.names)]
+    return [path for name in names if (path := module_file(name, folders))]

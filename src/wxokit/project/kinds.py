@@ -1,0 +1,90 @@
+"""Which of the ADK's files a document is meant to be, also when it is broken."""
+
+import re
+from typing import Any, Literal
+
+Kind = Literal["agent", "connection", "toolkit", "knowledge_base", "openapi", "flow", "test_case"]
+
+_BY_KIND: dict[str, Kind] = {
+    "native": "agent",
+    "external": "agent",
+    "assistant": "agent",
+    "connection": "connection",
+    "mcp": "toolkit",
+    "toolkit": "toolkit",
+    "knowledgebase": "knowledge_base",
+}
+_BY_KEYS: dict[Kind, frozenset[str]] = {
+    "knowledge_base": frozenset({"documents", "conversational_search_tool", "vector_index", "content_source"}),
+    "agent": frozenset({"llm", "instructions", "collaborators", "style", "api_url", "guidelines", "knowledge_base"}),
+    "connection": frozenset({"environments"}),
+    "toolkit": frozenset({"transport", "command", "package", "package_root"}),
+}
+# The ADK has more kinds of file than those that are checked.
+_OTHER_KINDS = re.compile(r"model|voice|channel|policy|offering|flow|skill|phone|workspace|tool$")
+_OWN_KEYS = frozenset({"app_id", "description", "tools", "url"}).union(*_BY_KEYS.values())
+#: Every file that `classify` takes holds one of these.
+may_be_adk_file = re.compile(
+    rb"spec_version|kind|paths|openapi|swagger|llm|environments|goal_details|instructions|\"nodes\"|calls"
+).search
+
+
+def classify(data: Any, folder: str = "") -> Kind | None:
+    """`folder` is the name of the one that holds the file."""
+    if isinstance(data, list) and data and isinstance(data[0], dict) and "spec_version" in data[0]:
+        data = data[0]
+    if not isinstance(data, dict):
+        return None
+    keys = data.keys()
+    if (keys & {"openapi", "swagger"} and keys & {"paths", "info", "webhooks"}) or keys >= {"servers", "paths"}:
+        return "openapi"
+    if "goal_details" in keys:
+        return "test_case"
+    if "nodes" in (data["data"] if isinstance(data.get("data"), dict) else keys) and keys & {"spec", "name"}:
+        return "flow"
+    kind, is_marked = re.sub(r"[_ -]", "", str(data.get("kind") or "").lower()), "spec_version" in keys
+    # The second is a custom agent's manifest, which is zipped and not parsed.
+    if ("apiVersion" in keys and not is_marked) or (kind == "agent" and "deployment" in keys):
+        return None
+    if keys >= {"app_id", "environments"}:
+        return "connection"
+    if kind in _BY_KIND and (is_marked or keys & _OWN_KEYS):
+        return _BY_KIND[kind]
+    if is_marked:
+        return _marked(kind, data, folder)
+    if kind or "name" not in keys:
+        return None
+    if "llm" in keys:
+        return "agent" if keys & {"instructions", "collaborators", "style"} else None
+    # Other frameworks' agents have these keys too, and a model.
+    return "agent" if folder == "agents" and keys >= {"instructions", "description"} and "model" not in keys else None
+
+
+def _marked(kind: str, data: dict[Any, Any], folder: str) -> Kind | None:
+    if kind in ("agent", "python"):
+        return "agent" if kind == "agent" else "toolkit"
+    if _OTHER_KINDS.search(kind):
+        return None
+    if found := next((each for each, keys in _BY_KEYS.items() if not keys.isdisjoint(data)), None):
+        return found
+    if not kind:
+        # With no kind, IBM's CLI takes a file for a native agent.
+        return "agent" if "name" in data and ("tools" in data or folder == "agents") else None
+    from difflib import get_close_matches
+
+    return next((_BY_KIND[each] for each in get_close_matches(kind[:50], _BY_KIND, 1, 0.8)), None)
+
+
+def outline(text: str, *, is_json: bool) -> dict[str, str]:
+    """The top keys of a text that does not parse, each with the rest of its line."""
+    if is_json:
+        # On one line, the depth of a key cannot be told.
+        margin = r"^[ \t]{0,4}" if "\n" in text.strip() else r"[{,] *"
+        pattern = rf"""(?m){margin}["“']?(\w+)["”']? *: *([^,\n{{]*)"""
+    else:
+        margin = r"[ \t\xa0]*" if re.search(r"(?m)^[ \t\xa0]*spec_version\s*:", text) else ""
+        pattern = rf"(?m)^{margin}(\w+)[ \t]*:(.*)$"
+    found: dict[str, str] = {}
+    for key, rest in re.findall(pattern, text):
+        found.setdefault(key, rest.partition("#")[0].strip(" \t\xa0\"“”',\r"))
+    return found
