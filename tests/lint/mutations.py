@@ -12,12 +12,29 @@ VALUES = [
     *(None, True, False, 0, 1, 5, -1, 1.5, 2.0, "", " ", "5", "1.0", "yes", "text", "a, b", "twelve chars"),
     *([], {}, [None], [1], ["a"], [""], [["a"]], [{"name": "a"}], {"a": "b"}, {1: 2}, list("abcdefghijk")),
     *("member", "parallel", "planner", "experimental_customer_care", "sse", "python", "oauth2", "kv", "null", "cookie"),
-    *('["a", 1]', '["a b"]', "[]", {"$ref": "#/paths"}, {"$ref": "#/nowhere"}, {"$ref": "other.yaml"}, {"$ref": "#/info"}),
+    *(
+        '["a", 1]',
+        '["a b"]',
+        "[]",
+        {"$ref": "#/paths"},
+        {"$ref": "#/nowhere"},
+        {"$ref": "other.yaml"},
+        {"$ref": "#/info"},
+    ),
 ]
 KEYS = """tool toolkits is_schedulable structured_output coordination collaborators guidelines config hidden app_id id crn
 kind sso auth_type security_scheme preference credentials url transport command package package_root args metadata
 documents content_source parameters options head 2XX x-extra $ref type required schema callbacks security self""".split()
-SLIPS = [("  ", "\t"), (": ", ":\t"), (": ", ":"), ("  ", " "), ("\n", "\n---\n"), ("\n", "\t\n"), (": ", ": *"), ('"', "")]
+SLIPS = [
+    ("  ", "\t"),
+    (": ", ":\t"),
+    (": ", ":"),
+    ("  ", " "),
+    ("\n", "\n---\n"),
+    ("\n", "\t\n"),
+    (": ", ": *"),
+    ('"', ""),
+]
 SLIPS += [(": ", ": a: "), ("- ", "-"), (": ", ": !x "), ("]", ""), ("]", "?]"), ("\n", " # a\tb\n"), (": ", ": &a ")]
 
 
@@ -62,7 +79,9 @@ def mutations(seed, count, sources=VALID):
         if form == "json":
             yield ".json", json.dumps(document, indent=rng.choice([None, 2, "\t"])).encode()
             continue
-        text = yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=rng.choice([False, None]))
+        text = yaml.dump(
+            document, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=rng.choice([False, None])
+        )
         if form == "slip":
             old, new = rng.choice(SLIPS)
             at = text.find(old, rng.randrange(len(text)))

@@ -22,7 +22,7 @@ def files_of(example):
 
 @RULES
 def test_the_bad_example_is_reported(lint, rule):
-    found = [each for each in lint(files_of(rule.bad), "--select", rule.id)]
+    found = lint(files_of(rule.bad), "--select", rule.id)
     assert {each["rule"] for each in found} == {rule.id}
     assert all(each["message"].count(". ") >= 1 and each["line"] >= 1 for each in found)
     assert (rule.id in lint.rules()) is not rule.optional

@@ -47,6 +47,11 @@ def check_agent(root: Node) -> None:
     shapes.model(root, _MODELS[kind], settled)
     tools, collaborators = (_entries(root[key]) if kind == "native" else [] for key in ("tools", "collaborators"))
     root["name"].define("agent", Agent(tools, collaborators, root["instructions"]))
+    file = root.file
+    if kind == "external" and file.is_json and "spec_version" not in root and re.search("(?:^|/)eval", file.local):
+        # `orchestrate evaluations validate-external` takes this form, and does not parse it as an agent.
+        note = " It does not matter if only IBM's evaluator reads this file."
+        file.raw = [raw._replace(severity="warning", remedy=raw.remedy + note) for raw in file.raw]
 
 
 def _intended_kind(root: Node) -> str:

@@ -101,6 +101,8 @@ class Documents:
         root = Node(file, (), document.data)
         if kind == "flow":
             file.definitions += _flow(root)
+        elif kind == "custom_agent":
+            root["name"].define("agent")
         elif kind == "test_case":
             self.covered.update(tools_in_test_case(root))
         elif kind:
@@ -158,8 +160,9 @@ def _check_form(file: File, bad_byte: int | None) -> None:
         remedy = "Remove it." if is_empty else "Give each document a file of its own."
         problem = "This `---` starts a second YAML document, and IBM's CLI reads only files that hold one."
         file.add((start, min(start + 3, end)), "syntax-error", problem, remedy, refuses=True, fix=fix)
-    for key, span in document.repeats:
-        file.add(span, "duplicate-key", f"`{key}` is given twice, and the first is dropped.", "Keep one.")
+    for key, span, differs in document.repeats:
+        problem = f"`{key}` is given twice" + (", and the first is dropped." if differs else ".")
+        file.add(span, "duplicate-key", problem, "Keep one.", at_most="error" if differs else "warning")
 
 
 def _check_content(root: Node, kind: Kind) -> None:

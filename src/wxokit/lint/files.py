@@ -19,7 +19,11 @@ from .settings import Settings
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+#: In a project with settings, the specs here are built without being listed.
+SPECS_FOLDER = "wxo/tools/openapi/"
+
 _SUPPRESSION = re.compile(r"#[ \t]*wxokit:[ \t]*ignore(-file)?(?:[ \t]*\[([^\]\r\n]*)\])?")
+_UNPARSED = ("syntax-error", "unreadable-file", "not-utf8", "invalid-config", "invalid-scenario", "bad-requirement")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -176,7 +180,6 @@ class File:
         first = self.line_starts[line - 1]
         # Minified JSON is one line of megabytes.
         excerpt = self.text[slice(*self.line_span(line))] if self._is_short(line) else ""
-        is_parsed_python = self.local.endswith(".py") and raw.rule != "syntax-error"
         return Finding(
             rule=raw.rule,
             severity=raw.severity,
@@ -188,7 +191,7 @@ class File:
             problem=hidden(raw.problem, self.secrets),
             remedy=hidden(raw.remedy, self.secrets),
             adk_refuses=raw.refuses,
-            excerpt=hidden(excerpt, self.secrets, labelled=not is_parsed_python),
+            excerpt=hidden(excerpt, self.secrets, unparsed=raw.rule in _UNPARSED),
             fix=raw.fix,
         )
 

@@ -69,6 +69,7 @@ class Links:
     def _certainty(self, kind: str, file: File) -> Severity:
         """Code may compute the name. Connections and toolkits are often made by hand, and not from files."""
         is_made_by_hand = kind in ("connection", "toolkit") and not self._names.has_any(kind, file)
+        is_made_by_hand |= kind == "toolkit" and not file.scope.configured
         return "warning" if is_made_by_hand or self._names.at_home(kind, ANY, file) else "error"
 
     def _check_toolkit_tool(self, reference: Reference) -> None:

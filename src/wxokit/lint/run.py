@@ -1,6 +1,7 @@
 """Lints one project: each file on its own, and then all of them together."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ from wxokit.project.python_files import looks_like_tool
 from . import documents, links, scripts, teams
 from .agents import Agent
 from .discovery import Listing
-from .files import Definition, File, Reference, Scope, Spot
+from .files import SPECS_FOLDER, Definition, File, Reference, Scope, Spot
 from .names import ANY, Names
 from .python import PythonFiles
 from .scenarios import check_scenario, report_error
@@ -31,6 +32,7 @@ class Run:
         self._listing, self._unsaved = listing, unsaved
         self._prefix = _shown(listing.root)
         self._files: dict[str, File] = {}
+        self._specs: list[File] = []
         self._read: set[File] = set()
         self._documents, self._python = documents.Documents(), PythonFiles(self._opened)
         #: The files that were asked for and turned out to be lint's business.
@@ -65,6 +67,7 @@ class Run:
         for local in sorted(self._listing.files):
             self.check(local)
         files = list(self._files.values())
+        self._leave_out_documentation(files)
         definitions = [each for file in files for each in file.definitions]
         agents = [each for each in definitions if isinstance(each.detail, Agent)]
         names = Names(definitions)
@@ -79,6 +82,18 @@ class Run:
         teams.check_cycles(sorted(agents, key=lambda each: each.subject.file.chosen), names)
         teams.check_coverage(definitions, agents, self._documents.covered)
         return [file for file in self._files.values() if file.chosen]
+
+    def _leave_out_documentation(self, files: list[File]) -> None:
+        """Where a project says which specs are its tools, another spec that no agent uses only documents an API."""
+        sources = {posixpath.normpath(spec.source) for spec in self.scope.project.specs}
+        if not self.scope.configured or not (sources or (self._listing.root / SPECS_FOLDER).is_dir()):
+            return
+        used = {reference.name for file in files for reference in file.references}
+        for file in self._specs:
+            is_meant = file.local in sources or file.local.startswith(SPECS_FOLDER) or file.local in self._listing.named
+            if not is_meant and used.isdisjoint(each.name for each in file.definitions):
+                file.raw, file.definitions = [], []
+                self.checked.discard(file)
 
     def check(self, local: str) -> File | None:
         """Make the checks that need only this file, and what it imports."""
@@ -110,7 +125,8 @@ class Run:
             return documents.read(file) is not None
         if (data := self._bytes(file)) is None:
             return False
-        if self._documents.check(file, data):
+        if kind := self._documents.check(file, data):
+            self._specs += [file] * (kind == "openapi")
             return True
         is_scenario = "evals" in file.local.split("/")[:-1] and not file.is_json
         if is_scenario and (

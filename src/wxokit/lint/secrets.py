@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(
 )
 # A name that ends in one of these says where a secret is kept.
 _POINTERS = frozenset(
-    {"env", "file", "field", "id", "name", "path", "url", "uri", "endpoint", "var", "prefix", "scheme"}
+    {"env", "file", "field", "id", "name", "path", "url", "uri", "endpoint", "var", "prefix", "scheme", "use"}
 )
 
 
@@ -49,11 +49,14 @@ def _is_word(value: str) -> bool:
     return re.fullmatch(r"[A-Za-z_. -]+", value) is not None and (is_secret_name(value) or "_" in value)
 
 
-def hidden(text: str, secrets: Collection[str], *, labelled: bool = False) -> str:
-    """Text with a star for each character of a secret, so that columns hold. `labelled` takes `password: x` too."""
+def hidden(text: str, secrets: Collection[str], *, unparsed: bool = False) -> str:
+    """Text with a star for each character of a secret, so that columns hold.
+
+    `secrets` are those found by reading the file. Where it is `unparsed`, whatever follows a secret's name is hidden.
+    """
     spans = [*shaped_spans(text)] if len(text) >= 16 else []
-    if labelled:
-        spans += [(start, end) for start, end, _ in labelled_spans(text, is_secret_name)]
+    for start, end, _ in labelled_spans(text, is_secret_name):
+        spans += [(start, end)] if unparsed or re.fullmatch(r"(?=.*\d)[^\s(\[{]{6,}", text[start:end]) else []
     for secret in secrets:
         # An excerpt may hold one line of a secret that has several.
         for part in filter(None, map(str.strip, secret.splitlines())):

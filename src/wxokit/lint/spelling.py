@@ -13,7 +13,6 @@ _SYNONYMS = {
     "agent_post_invoke": "post_invoke post",
     "plugin_name": "name",
     "plugin_id": "id",
-    "display_name": "title",
     "url": "server_url endpoint",
     "server_url": "url base_url",
     "api_url": "url endpoint",
@@ -24,6 +23,7 @@ _SYNONYMS = {
     "action": "then",
 }
 _ADVICE = {
+    "title": "Did you mean `display_name`? If not, remove it.",
     "credentials": "Remove it. Credentials are set apart, with `orchestrate connections set-credentials`.",
     "env": "Put these variables in a key_value connection, and list that under `connections`.",
     "headers": "Put the credentials in a connection, and list that under `connections`.",
@@ -44,6 +44,8 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.8) -> str | Non
 def meant_key(key: str, fields: Collection[str]) -> tuple[str | None, str]:
     """The field that a key stands for, if one is plain, and otherwise what to do."""
     synonym = next((field for field, words in _SYNONYMS.items() if field in fields and key in words.split()), None)
-    meant = synonym or nearest(key, fields)
-    guess = None if meant else nearest(key, fields, 0.65)
+    guess = nearest(key, fields, 0.65)
+    # `config` is not a slip for `llm_config`.
+    is_slip = guess and abs(len(folded(guess)) - len(folded(key))) < 3 and nearest(key, [guess], 0.75)
+    meant = synonym or (guess if is_slip else None)
     return meant, _ADVICE.get(key, f"Did you mean `{guess}`? If not, remove it." if guess else "Remove it.")

@@ -39,13 +39,21 @@ class Unreadable(Exception):
         self.problem, self.remedy, self.offset, self.by_limit = problem, remedy, offset, by_limit
 
 
+class Repeat(NamedTuple):
+    """A key that its mapping has had before. It `differs` unless the two values are written alike."""
+
+    key: Any
+    span: Span
+    differs: bool
+
+
 @dataclass
 class Document:
-    """`repeats` are keys that a mapping has twice. `surplus` is where a second YAML document starts."""
+    """`surplus` is where a second YAML document starts."""
 
     text: str
     data: Any
-    repeats: list[tuple[Any, Span]] = field(default_factory=list)
+    repeats: list[Repeat] = field(default_factory=list)
     surplus: int | None = None
 
     def locate(self, route: Route) -> Place:
@@ -65,7 +73,7 @@ class _Bounded(Composer, SafeConstructor):
 
     def begin(self) -> None:
         Composer.__init__(self)
-        self.repeats: list[tuple[Any, Span]] = []
+        self.repeats: list[Repeat] = []
         self.sizes: dict[str, int] = {}
         self.shared: set[yaml.Node] = set()
 
@@ -92,12 +100,12 @@ class _Bounded(Composer, SafeConstructor):
         return node
 
     def _note_repeats(self, mapping: Any) -> None:
-        seen = set()
-        for key, _ in mapping.value:
+        seen: dict[tuple[str, str], Any] = {}
+        for key, held in mapping.value:
             if type(key.value) is str and key.value != "<<":
                 if (key.tag, key.value) in seen:
-                    self.repeats.append((key.value, _span(key)))
-                seen.add((key.tag, key.value))
+                    self.repeats.append(Repeat(key.value, _span(key), seen[key.tag, key.value] != held.value))
+                seen[key.tag, key.value] = held.value
 
 
 _Bounded.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)  # type: ignore[type-var]
@@ -255,9 +263,9 @@ class _Json(Document):
                 if text[start] == "{":
                     step, end = scanstring(text, at + 1)
                     key, at = (at, end), self._next(end)
-                    if step in members:
-                        self.repeats.append((step, key))
                 end = _skip_value(text, at)[1]
+                if key and step in members:
+                    self.repeats.append(Repeat(step, key, text[slice(*members[step].value)] != text[at:end]))
                 members[step], at = Place(key, (at, end), True), self._next(end)
         return self._members[start]
 

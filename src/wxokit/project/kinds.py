@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-Kind = Literal["agent", "connection", "toolkit", "knowledge_base", "openapi", "flow", "test_case"]
+Kind = Literal["agent", "connection", "toolkit", "knowledge_base", "openapi", "flow", "custom_agent", "test_case"]
 
 _BY_KIND: dict[str, Kind] = {
     "native": "agent",
@@ -15,14 +15,14 @@ _BY_KIND: dict[str, Kind] = {
     "knowledgebase": "knowledge_base",
 }
 _BY_KEYS: dict[Kind, frozenset[str]] = {
-    "knowledge_base": frozenset({"documents", "conversational_search_tool", "vector_index", "content_source"}),
     "agent": frozenset({"llm", "instructions", "collaborators", "style", "api_url", "guidelines", "knowledge_base"}),
+    "knowledge_base": frozenset({"documents", "conversational_search_tool", "vector_index", "content_source"}),
     "connection": frozenset({"environments"}),
     "toolkit": frozenset({"transport", "command", "package", "package_root"}),
 }
 # The ADK has more kinds of file than those that are checked.
 _OTHER_KINDS = re.compile(r"model|voice|channel|policy|offering|flow|skill|phone|workspace|tool$")
-_OWN_KEYS = frozenset({"app_id", "description", "tools", "url"}).union(*_BY_KEYS.values())
+_OWN_KEYS = frozenset({"app_id", "name", "description", "tools", "url"}).union(*_BY_KEYS.values())
 #: Every file that `classify` takes holds one of these.
 may_be_adk_file = re.compile(
     rb"spec_version|kind|paths|openapi|swagger|llm|environments|goal_details|instructions|\"nodes\"|calls"
@@ -43,9 +43,11 @@ def classify(data: Any, folder: str = "") -> Kind | None:
     if "nodes" in (data["data"] if isinstance(data.get("data"), dict) else keys) and keys & {"spec", "name"}:
         return "flow"
     kind, is_marked = re.sub(r"[_ -]", "", str(data.get("kind") or "").lower()), "spec_version" in keys
-    # The second is a custom agent's manifest, which is zipped and not parsed.
-    if ("apiVersion" in keys and not is_marked) or (kind == "agent" and "deployment" in keys):
+    if "apiVersion" in keys and not is_marked:
         return None
+    if kind == "agent" and "deployment" in keys:
+        # IBM's CLI zips this manifest with the agent's code, and does not parse it.
+        return "custom_agent"
     if keys >= {"app_id", "environments"}:
         return "connection"
     if kind in _BY_KIND and (is_marked or keys & _OWN_KEYS):
@@ -65,7 +67,8 @@ def _marked(kind: str, data: dict[Any, Any], folder: str) -> Kind | None:
         return "agent" if kind == "agent" else "toolkit"
     if _OTHER_KINDS.search(kind):
         return None
-    if found := next((each for each, keys in _BY_KEYS.items() if not keys.isdisjoint(data)), None):
+    found = max(_BY_KEYS, key=lambda each: len(_BY_KEYS[each] & data.keys()))
+    if not _BY_KEYS[found].isdisjoint(data):
         return found
     if not kind:
         # With no kind, IBM's CLI takes a file for a native agent.
@@ -78,8 +81,8 @@ def _marked(kind: str, data: dict[Any, Any], folder: str) -> Kind | None:
 def outline(text: str, *, is_json: bool) -> dict[str, str]:
     """The top keys of a text that does not parse, each with the rest of its line."""
     if is_json:
-        # On one line, the depth of a key cannot be told.
-        margin = r"^[ \t]{0,4}" if "\n" in text.strip() else r"[{,] *"
+        # Where the first key follows its brace, the text is not indented, and no key's depth can be told.
+        margin = r"(?:^|[{,]) *" if re.match(r'\s*\{ *"', text) else r"^[ \t]{0,4}"
         pattern = rf"""(?m){margin}["“']?(\w+)["”']? *: *([^,\n{{]*)"""
     else:
         margin = r"[ \t\xa0]*" if re.search(r"(?m)^[ \t\xa0]*spec_version\s*:", text) else ""

@@ -22,7 +22,10 @@ def create(folder: Path) -> list[Path]:
     try:
         for target, source in targets.items():
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(source.read_bytes())
+            target.write_bytes(data := source.read_bytes())
+            if data.startswith(b"#!"):
+                # Whoever may read a script may run it. A wheel need not keep that bit.
+                target.chmod((mode := target.stat().st_mode) | (mode & 0o444) >> 2)
     except OSError as error:
         raise ProjectError(f"{error.filename}: cannot be written: {error.strerror}. Choose another folder.") from None
     return list(targets)

@@ -5,7 +5,7 @@ from collections import Counter
 from wxokit.project.config import SpecSettings
 from wxokit.project.errors import ProjectError
 
-from ..files import Definition, File
+from ..files import SPECS_FOLDER, Definition, File
 from ..names import Tool
 from ..nodes import Node
 from ..rules import catalogue
@@ -58,7 +58,7 @@ def _built_from(file: File) -> list[SpecSettings]:
     """The settings with which `wxokit build` converts this spec. Without any, IBM's CLI gets the file as it is."""
     project = file.scope.project
     named = [spec for spec in project.specs if ":" not in spec.source and project.root / spec.source == file.path]
-    if not named and file.scope.configured and file.local.startswith("wxo/tools/openapi/"):
+    if not named and file.scope.configured and file.local.startswith(SPECS_FOLDER):
         return [SpecSettings("", file.local, file.local)]
     return named
 

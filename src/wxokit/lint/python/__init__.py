@@ -118,7 +118,7 @@ class PythonFiles:
         for name, spot in needed.items():
             if not is_covered(name, packages):
                 place = where.shown if where else "a requirements.txt beside the tool"
-                remedy = f"Add {package_for(name)}==VERSION to {place}."
+                remedy = f"Add {package_for(name)} to {place}, with an exact version."
                 # Another package may bring it along.
                 severity: Severity = "warning" if packages or not (where or tool_file.scope.configured) else "error"
                 spot.report(

@@ -7,11 +7,9 @@ from wxokit.project.python_files import dotted, module_level
 
 from ..findings import Edit, Fix
 from .module import Module
-from .tools import Declared
+from .tools import Declared, signature_faults
 
 _IMPORT = "from wxokit import observable_tool"
-# `observable_tool` refuses a function that has one of these.
-_BLOCKING = ("hidden-parameter", "untyped-parameter", "unsupported-signature", "missing-description", "invalid-name")
 
 
 def check_plain_tools(module: Module, tools: list[Declared]) -> None:
@@ -50,13 +48,14 @@ def _decorator(tool: Declared) -> ast.expr:
 
 
 def _can_convert(tool: Declared) -> bool:
-    module, function = tool.module, tool.function
-    start, end = module.at(tool.use).span[0], module.offset(function.body[0].lineno, 0)
-    if module.file.is_suppressed("plain-tool", start) or tool.use not in function.decorator_list:
+    """`observable_tool` is stricter, and would refuse some functions at import."""
+    function, at = tool.function, tool.module.at(tool.use).span[0]
+    if tool.module.file.is_suppressed("plain-tool", at) or tool.use not in function.decorator_list:
         return False
     is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function))
-    is_blocked = any(raw.rule in _BLOCKING and start <= raw.span[0] < end for raw in module.file.raw)
-    return not (is_generator or is_blocked or function.args.posonlyargs or getattr(tool.use, "args", None))
+    is_positional = function.args.posonlyargs or getattr(tool.use, "args", None)
+    is_described = tool.docstring.strip() or "description" in tool.options
+    return bool(is_described) and not (is_generator or is_positional or any(signature_faults(tool)))
 
 
 def _conversion(module: Module, tools: list[Declared]) -> Fix | None:

@@ -5,7 +5,7 @@ import re
 
 from wxokit.project.python_files import dotted
 
-from ..files import Definition
+from ..files import Definition, File
 from ..names import Tool
 from .module import Function, Module
 
@@ -29,7 +29,7 @@ def define(module: Module) -> None:
             found.append(
                 Definition(_CLASSES[call.last], module.text(given, call.function) or "*", module.at(given), False)
             )
-    has_backend = any(re.fullmatch(r"[\w.]+:[\w.]+", spec.source) for spec in module.file.scope.project.specs)
+    has_backend = _is_backend(module.file)
     for function in module.decorated:
         for use in function.decorator_list:
             decorator = module.name_of(use.func if isinstance(use, ast.Call) else use)
@@ -41,6 +41,17 @@ def define(module: Module) -> None:
                     found.append(Definition("tool", each, module.at(function), False))
             elif has_backend and (decorator.endswith("meta_tool") or (isinstance(use, ast.Call) and _is_route(use))):
                 _define_operation(module, function, options)
+
+
+def _is_backend(file: File) -> bool:
+    """Whether it is in the package of an app that gives tools. An app in no package may have its routes anywhere."""
+    project = file.scope.project
+    path = file.local.removesuffix(".py").removeprefix("src/").replace("/", ".")
+    apps = [spec.source.partition(":")[0] for spec in project.specs if re.fullmatch(r"[\w.]+:[\w.]+", spec.source)]
+    is_mock = any(str(mock.app).partition(":")[0] == path for mock in project.mocks)
+    return any(
+        path == app or (path.startswith(f"{app.partition('.')[0]}.") if "." in app else not is_mock) for app in apps
+    )
 
 
 def _is_route(use: ast.Call) -> bool:

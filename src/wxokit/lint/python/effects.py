@@ -8,6 +8,7 @@ from wxokit.project.python_files import dotted
 
 from .. import secrets
 from ..files import Reference
+from ..findings import Severity
 from ..shapes import facts
 from ..wording import only_reads, says_it_writes
 from .http import Request
@@ -15,7 +16,7 @@ from .module import Call, Module
 from .tools import Declared
 
 _WRITERS = re.compile(
-    r"os\.(?:mkdir|makedirs|remove|rename|unlink)|shutil\.(?:copy\w*|move|rmtree)|logging\.(?:handlers\.)?\w*FileHandler"
+    r"os\.(?:mkdir|makedirs|rename)|shutil\.(?:copy\w*|move)|logging\.(?:handlers\.)?\w*FileHandler"
     r"|urllib\.request\.urlretrieve|tempfile\.(?:mk[sd]temp|\w*Temporary\w+)"
 )
 _WRITING_METHODS = frozenset({"write_text", "write_bytes", "mkdir", "touch"})
@@ -73,21 +74,22 @@ def check_permission(tool: Declared, requests: list[Request]) -> None:
     calls = module.calls_in(tool.function)
     own = {tool.function, *(module.functions[call.callee] for call in calls if call.callee in module.functions)}
     sent = [each for each in requests if each.call.function in own]
-    reasons = [f"sends {each.method.upper()}" for each in sent if each.method in ("put", "patch", "delete")]
-    for each in sent:
-        # A helper's POST is as often a sign-in.
-        if each.method == "post" and (says_it_writes(name) or (each.call in calls and stated and not only_reads(name))):
-            reasons.append("sends POST")
+    changing = ("put", "patch", "delete", *["post"] * says_it_writes(name))
+    reasons = [f"sends {each.method.upper()}" for each in sent if each.method in changing]
     statements = (call.node.args[0] for call in calls if call.last in ("execute", "executemany") and call.node.args)
     if any(_SQL_WRITE.match(module.text(each, tool.function) or "") for each in statements):
         reasons.append("writes to a database")
+    at_most: Severity = "warning" if reasons else "hint"
+    # Searches and sign-ins are POSTs too.
+    if not only_reads(name) and any(each.method == "post" and each.call.function is tool.function for each in sent):
+        reasons.append("sends POST")
     if reasons:
         marked = "is marked read-only" if stated else "is read-only by IBM's default"
         problem, spot = (
             f"`{name}` {reasons[0]}, and {marked}.",
             module.at(tool.options.get("permission", tool.function)),
         )
-        spot.report("read-only-mutation", problem, "Give it `permission=ToolPermission.READ_WRITE`.")
+        spot.report("read-only-mutation", problem, "Give it `permission=ToolPermission.READ_WRITE`.", at_most=at_most)
 
 
 def check_connections(module: Module, tools: list[Declared]) -> None:

@@ -22,8 +22,9 @@ from ..files import File, Spot
 BROUGHT_BY_ADK = frozenset(
     "annotated_doc annotated_types anyio certifi charset_normalizer click dateutil docstring_parser dotenv h11 "
     "httpcore httpx ibm_cloud_sdk_core ibm_watsonx_orchestrate ibm_watsonx_orchestrate_clients "
-    "ibm_watsonx_orchestrate_core idna jsonref jwt markdown_it mdurl packaging pydantic pydantic_core pygments pytz "
-    "redis requests rich shellingham six typer typing_extensions typing_inspection tzdata urllib3 websocket yaml".split()
+    "ibm_watsonx_orchestrate_core idna jsonref jwt markdown_it mdurl packaging pydantic pydantic_core pygments "
+    "pytz redis requests rich shellingham six typer typing_extensions typing_inspection tzdata urllib3 "
+    "websocket yaml".split()
 )
 # Modules whose package is not named after them.
 _PACKAGES = {
@@ -34,10 +35,12 @@ _PACKAGES = {
     "Crypto": "pycryptodome",
     "cv2": "opencv-python",
     "fitz": "pymupdf",
+    "github": "pygithub",
     "googleapiclient": "google-api-python-client",
     "ibm_boto3": "ibm-cos-sdk",
     "ibm_botocore": "ibm-cos-sdk",
     "MySQLdb": "mysqlclient",
+    "OpenSSL": "pyopenssl",
     "PIL": "pillow",
     "skimage": "scikit-image",
     "sklearn": "scikit-learn",
@@ -95,12 +98,13 @@ def _read(spot: Spot, line: str) -> tuple[str, bool]:
 
 
 def package_for(module: str) -> str:
-    return _PACKAGES.get(module, canonical(module))
+    """How to name it in advice. A guess could lead to a stranger's package."""
+    return _PACKAGES.get(module, "its package")
 
 
 def is_covered(module: str, packages: set[str]) -> bool:
     """Whether one of these packages is named after the module, as `python-docx` and `google-auth` are."""
-    wanted = {package_for(module), canonical(module), f"py{canonical(module)}"}
+    wanted = {_PACKAGES.get(module, module), canonical(module), f"py{canonical(module)}"}
     return any(
         f"-{each}-" in f"-{package}-" or each == package.replace("-", "") for package in packages for each in wanted
     )

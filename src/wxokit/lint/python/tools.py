@@ -9,6 +9,7 @@ from wxokit.project.imports import STANDARD_LIBRARY
 from wxokit.project.python_files import Declaration, dotted
 
 from ..files import Definition
+from ..findings import Severity
 from ..names import Tool
 from ..wording import is_vague, snake_case
 from .module import Function, Module
@@ -53,10 +54,14 @@ class Declared:
         return dict(zip([*named, *given.kwonlyargs], [*defaults, *given.kw_defaults], strict=True))
 
     @cached_property
+    def annotations(self) -> dict[ast.arg, str]:
+        written = {each: each.annotation for each in self.parameters}
+        return {each: (dotted(node) or ast.unparse(node).strip("'")) if node else "" for each, node in written.items()}
+
+    @cached_property
     def inputs(self) -> dict[ast.arg, str]:
-        """The parameters that the model fills, with their annotations' text."""
-        written = {each: ast.unparse(each.annotation).strip("'") if each.annotation else "" for each in self.parameters}
-        return {each: text for each, text in written.items() if "AgentRun" not in text} if self.is_for_model else {}
+        """The parameters that the model fills, with their annotations."""
+        return {each: text for each, text in self.annotations.items() if self.is_for_model and "AgentRun" not in text}
 
 
 def check_file_name(module: Module, tools: list[Declared]) -> None:
@@ -66,7 +71,9 @@ def check_file_name(module: Module, tools: list[Declared]) -> None:
         spot.report("invalid-name", f"IBM's CLI refuses a tool file named {stem}.py.", remedy, refuses=True)
     elif stem in STANDARD_LIBRARY or stem in ("requests", "yaml", "httpx", "pydantic", "click", "rich", "redis", "jwt"):
         problem = f"IBM's CLI imports the installed `{stem}` in place of this file, finds no tool, and exits 0."
-        spot.report("hidden-tool", problem, f"Rename the file, say to {stem}_tools.py.")
+        # A package root gives the module a longer name.
+        at_most: Severity = "warning" if module.file.path.with_name("__init__.py").exists() else "error"
+        spot.report("hidden-tool", problem, f"Rename the file, say to {stem}_tools.py.", at_most=at_most)
 
 
 def check_tool(tool: Declared) -> None:
@@ -115,40 +122,47 @@ def _check_description(tool: Declared) -> None:
 
 
 def _check_signature(tool: Declared) -> None:
-    at, given = tool.module.at, tool.function.args
-    # `observable_tool` refuses at import what IBM's decorator lets through.
-    refuses, who = not tool.is_plain, "IBM's CLI"
+    for node, rule, problem, remedy in signature_faults(tool):
+        # `observable_tool` refuses at import what IBM's decorator lets through.
+        refuses = not tool.is_plain or rule == "unsupported-signature"
+        at_most: Severity = "warning" if rule == "untyped-parameter" and not refuses else "error"
+        tool.module.at(node).report(rule, problem, remedy, refuses=refuses, at_most=at_most)
+    for each, annotation in tool.inputs.items() if tool.is_plain else ():
+        if tool.parameters[each] is None and re.match(r"(?:\w+\.)?Optional\[|None \||.*\| None$", annotation):
+            problem = f"With no default, the model is told that `{each.arg}` is required and cannot be null."
+            tool.module.at(each).report("optional-without-default", problem, "Add `= None`.")
+
+
+def signature_faults(tool: Declared) -> Iterator[tuple[ast.arg, str, str, str]]:
+    """Each parameter that cannot reach the model as it is written, with the rule, the problem and the remedy."""
+    given = tool.function.args
     for each in filter(None, (given.vararg, None if "enable_dynamic_input_schema" in tool.options else given.kwarg)):
-        problem = f"{who} shows `{each.arg}` to the model as one argument."
-        at(each).report("hidden-parameter", problem, "Name each parameter.", refuses=refuses)
-    runs = [each for each in tool.parameters if each.annotation and "AgentRun" in ast.unparse(each.annotation)]
-    exact = [each for each in runs if refuses or dotted(each.annotation or each).endswith("AgentRun")]
+        yield each, "hidden-parameter", f"The ADK shows `{each.arg}` to the model as one argument.", "Name each one."
+    runs = {each: text for each, text in tool.annotations.items() if "AgentRun" in text}
+    exact = [each for each, text in runs.items() if not tool.is_plain or text.endswith("AgentRun")]
     for each in exact[1:]:
-        at(each).report("unsupported-signature", "A tool takes one `AgentRun`.", "Remove this one.", refuses=True)
-    for each in runs:
-        if each not in exact and re.search(r"Optional\[|None", ast.unparse(each.annotation or each)):
-            problem = f"{who} does not see an optional `AgentRun` as the run, and asks the model for it."
-            at(each).report("hidden-parameter", problem, "Annotate it as plain `AgentRun`.")
+        yield each, "unsupported-signature", "A tool takes one `AgentRun`.", "Remove this one."
+    for each, text in runs.items():
+        if each not in exact and re.search(r"Optional\[|None", text):
+            problem = "The ADK does not see an optional `AgentRun` as the run, and asks the model for it."
+            yield each, "hidden-parameter", problem, "Annotate it as plain `AgentRun`."
     for each, annotation in tool.inputs.items():
         name, default = each.arg, tool.parameters[each]
         if name == "model_config":
-            problem = "pydantic takes `model_config` for its own settings."
-            at(each).report("unsupported-signature", problem, "Rename the parameter.", refuses=True)
+            yield each, "unsupported-signature", "pydantic takes `model_config` for its own settings.", "Rename it."
         elif name in _HIDDEN or name.startswith("_"):
-            problem = f"Given the name `{name}`, {who} {_HIDDEN.get(name, 'hides it from the model')}."
-            at(each).report("hidden-parameter", problem, "Rename the parameter.", refuses=refuses)
+            problem = f"Given the name `{name}`, the ADK {_HIDDEN.get(name, 'hides it from the model')}."
+            yield each, "hidden-parameter", problem, "Rename it."
         elif not annotation:
             problem = f"`{name}` has no type, so the model cannot know what to send."
-            remedy = f"Annotate it, as in `{name}: str`."
-            at(each).report(
-                "untyped-parameter", problem, remedy, refuses=refuses, at_most="error" if refuses else "warning"
-            )
+            yield each, "untyped-parameter", problem, f"Annotate it, as in `{name}: str`."
         elif re.search(r"Field\(.*\b(?:validation_)?alias=", annotation + (ast.unparse(default) if default else "")):
-            remedy = "Name the parameter as the model should see it."
-            at(each).report("hidden-parameter", f"{who} drops the alias of `{name}`.", remedy, refuses=refuses)
-        elif tool.is_plain and default is None and re.match(r"(?:\w+\.)?Optional\[|None \||.*\| None$", annotation):
-            problem = f"With no default, the model is told that `{name}` is required and cannot be null."
-            at(each).report("optional-without-default", problem, "Add `= None`.")
+            yield (
+                each,
+                "hidden-parameter",
+                f"The ADK drops the alias of `{name}`.",
+                "Name it as the model should see it.",
+            )
 
 
 def _undescribed(tool: Declared) -> Iterator[ast.arg]:

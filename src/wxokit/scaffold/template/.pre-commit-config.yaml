@@ -1,0 +1,10 @@
+# `pre-commit install` turns this on. It runs the wxokit that is on your PATH.
+repos:
+  - repo: local
+    hooks:
+      - id: wxokit-lint
+        name: wxokit lint
+        entry: wxokit lint
+        language: system
+        pass_filenames: false
+        always_run: true
