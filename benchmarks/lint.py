@@ -106,8 +106,8 @@ def generated(folder, count):
 
 def seconds(command, folder, codes=(0,)):
     began = time.perf_counter()
-    home = {"HOME": str(folder.parent), "USERPROFILE": str(folder.parent)}
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=os.environ | home)
+    variables = {"HOME": str(folder.parent), "USERPROFILE": str(folder.parent), "PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=os.environ | variables)
     if done.returncode not in codes or "Traceback" in done.stderr:
         sys.exit(done.stdout + done.stderr)
     return time.perf_counter() - began
@@ -119,7 +119,7 @@ def compare(title, folder, rounds):
     listing = folder.parent / "files.json"
     listing.write_text(json.dumps([(path.parent.name, str(path)) for path in paths if path.parent.name in kinds]))
     commands = [([*WXOKIT, "lint"], folder, (0, 1)), ([sys.executable, "-c", PEER, listing], folder)]
-    # The first round leaves the peer its bytecode.
+    # The first round leaves both their bytecode, as an install does.
     pairs = [[seconds(*each) for each in commands] for _ in range(rounds + 1)][1:]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print(f"{title:12} lint {ours:6.2f} s   IBM's parsers {theirs:6.2f} s   {theirs / ours:5.1f}x (target {TARGET}x)")

@@ -30,10 +30,20 @@ def test_the_example_event(event_schema):
 def test_the_example_scenario_and_settings(tmp_path):
     subprocess.run([sys.executable, "-m", "wxokit", "new", tmp_path], check=True, capture_output=True)
     (tmp_path / "evals/from_docs.yaml").write_text(blocks(ROOT / "docs/scenarios.md", "yaml")[0])
+    # The settings on that page leave out the backend, which these two use.
     (tmp_path / "evals/cases.yaml").unlink()
+    (tmp_path / "wxo/agents/helpdesk.yaml").unlink()
     (tmp_path / "wxokit.toml").write_text(blocks(ROOT / "docs/projects.md", "toml")[0])
     done = subprocess.run([sys.executable, "-m", "wxokit", "check"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "ok    scenario evals/from_docs.yaml" in done.stdout) == (0, True), done.stdout
+
+
+def test_the_example_lint_settings(tmp_path):
+    (tmp_path / "wxokit.toml").write_text(blocks(ROOT / "docs/lint.md", "toml")[0])
+    suppressed = blocks(ROOT / "docs/lint.md", "yaml")[0]
+    (tmp_path / "a.yaml").write_text(f"{suppressed}spec_version: v1\nname: a\ndescription: b\ntools: []\n")
+    command = [sys.executable, "-m", "wxokit", "lint", "--select", "deprecated-style,invalid-config"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout == "Nothing found in 1 file.\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

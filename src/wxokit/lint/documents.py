@@ -6,7 +6,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from wxokit.project.adk_documents import Unreadable, parse_adk_json, parse_adk_yaml
+from wxokit.project.adk_documents import Unreadable
+from wxokit.project.adk_json import parse_adk_json
+from wxokit.project.adk_yaml import parse_adk_yaml
 from wxokit.project.documents import MAX_FILE_BYTES, MAX_SPEC_BYTES
 from wxokit.project.kinds import Kind, classify, may_be_adk_file, outline
 
@@ -37,10 +39,11 @@ _is_spec = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?[23]""").search
 def read(file: File, limit: int = MAX_SPEC_BYTES) -> bytes | None:
     """Its bytes, up to one past the limit. Nothing for what is not a file, such as a pipe, which would block."""
     try:
-        if not stat.S_ISREG(os.stat(file.path).st_mode) and not file.local.endswith("/"):
+        status = os.stat(file.location)
+        if not stat.S_ISREG(status.st_mode) and not file.local.endswith("/"):
             return None
-        with open(file.path, "rb") as opened:
-            return opened.read(min(limit, os.fstat(opened.fileno()).st_size) + 1)
+        with open(file.location, "rb") as opened:
+            return opened.read(min(limit, status.st_size) + 1)
     except OSError as error:
         file.add((0, 0), "unreadable-file", f"This cannot be read: {error.strerror}.", "Mend it, or exclude it.")
         return None
@@ -71,7 +74,7 @@ class Documents:
         self.covered: set[str] = set()
 
     def check(self, file: File, data: bytes) -> Kind | None:
-        folder = file.path.parent.name
+        folder = file.folder_name
         # In UTF-16, every other byte of a key is zero.
         plain = data[:MAX_FILE_BYTES].replace(b"\0", b"")
         if len(data) > (limit := MAX_SPEC_BYTES if len(data) > MAX_FILE_BYTES and _is_spec(data) else MAX_FILE_BYTES):
@@ -114,7 +117,7 @@ class Documents:
     def _salvage(self, file: File, text: str, error: Unreadable | None) -> Kind | None:
         """Report a file that cannot be parsed, and still define its name, so that what uses it is not blamed."""
         keys = outline(text, is_json=file.is_json)
-        kind = classify(keys, file.path.parent.name)
+        kind = classify(keys, file.folder_name)
         if kind not in (*_CHECKS, "openapi"):
             return None
         if error is None:

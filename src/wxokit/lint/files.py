@@ -1,5 +1,6 @@
 """One file under lint: its text, what it defines and uses, and what has been found in it."""
 
+import os
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
@@ -83,6 +84,7 @@ class File:
 
     def __init__(self, scope: Scope, local: str, shown: str, *, chosen: bool) -> None:
         self.scope, self.local, self.shown, self.chosen = scope, local, shown, chosen
+        self.location = os.path.join(scope.project.root, local)
         self.text = ""
         #: The bytes that `text` came from, if writing it back would give them again.
         self.data: bytes | None = None
@@ -94,7 +96,11 @@ class File:
 
     @cached_property
     def path(self) -> Path:
-        return self.scope.project.root / self.local
+        return Path(self.location)
+
+    @property
+    def folder_name(self) -> str:
+        return os.path.basename(os.path.dirname(self.location))
 
     @property
     def is_json(self) -> bool:

@@ -146,7 +146,7 @@ class Run:
         return self._files[local]
 
     def _bytes(self, file: File) -> bytes | None:
-        return self._unsaved.get(file.path) or documents.read(file)
+        return (self._unsaved and self._unsaved.get(file.path)) or documents.read(file)
 
     def _load(self, file: File) -> bool:
         """Give a file that is not one of IBM's documents its text. False if there is none to check."""

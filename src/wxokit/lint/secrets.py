@@ -23,7 +23,7 @@ def judge(name: str, value: str) -> Severity | None:
     """How sure it is that a value, held under a name, is a real secret."""
     if len(value) < 4:
         return None
-    if len(value) >= 16 or "://" in value:
+    if _has_long_word(value):
         for start, end in token_spans(value):
             token = value[start:end]
             is_key = token.startswith("-----") and len(token) > 100
@@ -40,6 +40,11 @@ def judge(name: str, value: str) -> Severity | None:
     return "error" if is_opaque(value) else "warning" if "password" in name.lower() or not value.isalpha() else None
 
 
+def _has_long_word(text: str) -> bool:
+    """A token is one, and prose has few. This is far quicker to ask than the patterns are."""
+    return len(text) >= 16 and max(map(len, text.split()), default=0) >= 16
+
+
 def _is_placeholder(value: str) -> bool:
     return _PLACEHOLDER.search(value) is not None
 
@@ -54,8 +59,8 @@ def hidden(text: str, secrets: Collection[str], *, unparsed: bool = False) -> st
 
     `secrets` are those found by reading the file. Where it is `unparsed`, whatever follows a secret's name is hidden.
     """
-    spans = [*shaped_spans(text)] if len(text) >= 16 else []
-    for start, end, _ in labelled_spans(text, is_secret_name):
+    spans = [*shaped_spans(text)] if _has_long_word(text) else []
+    for start, end, _ in labelled_spans(text, is_secret_name) if unparsed or re.search(r"\d", text) else ():
         spans += [(start, end)] if unparsed or re.fullmatch(r"(?=.*\d)[^\s(\[{]{6,}", text[start:end]) else []
     for secret in secrets:
         # An excerpt may hold one line of a secret that has several.

@@ -25,6 +25,7 @@ _NAMES = {
     "number": "a number",
 }
 _FOUND = {str: "text", list: "a list", dict: "keys and values", bool: "true or false", type(None): "empty"}
+_ANY_TEXT = {"type": "string"}
 _TRUTHS = frozenset({"0", "1", "f", "t", "n", "y", "no", "yes", "off", "on", "false", "true"})
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FORMATS = {
@@ -97,7 +98,10 @@ class Shapes:
             if key in settled:
                 continue
             if key in fields:
-                if fields[key].get("x-same-as", node) not in node.value:
+                field = fields[key]
+                # Most values are text, where any text will do.
+                is_settled = type(value) is str and _ANY_TEXT in self._branches(field)
+                if not is_settled and field.get("x-same-as", node) not in node.value:
                     self.value(node.child(key, value), fields[key])
             elif not is_open:
                 _unknown_key(node.child(key, value), node, fields)
@@ -223,7 +227,7 @@ def _unknown_key(node: Node, parent: Node, fields: Collection[str]) -> None:
         return
     path = ".".join(str(step) for step in node.route if type(step) is not int or step is node.route[-1])
     problem = f"IBM's CLI does not know the key `{path}`, and drops it without a word."
-    meant, advice = meant_key(key, fields)
+    meant, advice = meant_key(key, tuple(fields))
     if meant and meant not in parent and node.value not in (None, [], {}, ""):
         fix = edits.rename(node, meant, safe=False)
         node.report("misspelt-key", problem, f"Did you mean `{meant}`?", fix=fix, on_key=True)

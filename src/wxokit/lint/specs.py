@@ -3,6 +3,9 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from typing import Any
+
+from wxokit.project.adk_documents import Route
 
 from . import edits, secrets
 from .nodes import Node
@@ -23,7 +26,7 @@ def check_version(root: Node) -> None:
 
 def refuse_blanks(node: Node, keys: Iterable[str]) -> None:
     for key in keys:
-        if node[key].text.isspace():
+        if key in node and node[key].text.isspace():
             node[key].refuse("empty-value", f"`{key}` holds only spaces.", "Give it a value.")
 
 
@@ -60,15 +63,16 @@ def check_path(node: Node, what: str) -> None:
 
 
 def check_secrets(root: Node) -> None:
-    pending = [(root, "")]
+    pending: list[tuple[Any, Route]] = [(root.value, ())]
     seen = set()
     while pending:
-        node, name = pending.pop()
-        if type(node.value) is str:
-            if severity := secrets.judge(name, node.value):
-                node.file.secrets |= {node.value} if len(node.value.split()) < 3 else set()
+        holder, route = pending.pop()
+        for step, value in holder.items() if type(holder) is dict else enumerate(holder):
+            if type(value) in (dict, list) and id(value) not in seen:
+                seen.add(id(value))
+                pending.append((value, (*route, step)))
+            elif type(value) is str and (severity := secrets.judge(step if type(step) is str else "", value)):
+                node = Node(root.file, (*route, step), value)
+                root.file.secrets |= {value} if len(value.split()) < 3 else set()
                 problem = f"{node.label} holds what looks like a secret."
                 node.report("hard-coded-secret", problem, secrets.REMEDY, at_most=severity, on_key=True)
-        elif type(node.value) in (dict, list) and id(node.value) not in seen:
-            seen.add(id(node.value))
-            pending += [(held, str(key)) for key, held in node.items()] or [(item, "") for item in node]

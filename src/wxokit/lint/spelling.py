@@ -1,7 +1,8 @@
 """What a wrong key or name was probably meant to be."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from functools import lru_cache
 
 # Other frameworks' words for IBM's keys, which no measure of spelling would find.
 _SYNONYMS = {
@@ -41,7 +42,8 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.8) -> str | Non
     return next((known[each] for each in get_close_matches(folded(name[:200]), known, 1, cutoff) if each), None)
 
 
-def meant_key(key: str, fields: Collection[str]) -> tuple[str | None, str]:
+@lru_cache(maxsize=1024)
+def meant_key(key: str, fields: tuple[str, ...]) -> tuple[str | None, str]:
     """The field that a key stands for, if one is plain, and otherwise what to do."""
     synonym = next((field for field, words in _SYNONYMS.items() if field in fields and key in words.split()), None)
     guess = nearest(key, fields, 0.65)

@@ -25,7 +25,9 @@ def check_agent(definition: Definition, names: Names) -> None:
         problem = f"The agent has {len(tools)} tools, and a model chooses worse from {MAX_TOOLS + 1} on."
         tenth = list(tools.values())[MAX_TOOLS]
         tenth.report("too-many-tools", problem, "Move some to a collaborator, or join a chain of them in a meta-tool.")
-    mentions = [each for each in re.finditer(r"[\w-]+(?::[\w-]+)?", agent.instructions.text) if each[0] in tools]
+    text = agent.instructions.text
+    words = re.finditer(r"[\w-]+(?::[\w-]+)?", text) if any(name in text for name in tools) else ()
+    mentions = [each for each in words if each[0] in tools]
     if len(chain := _longest_chain(mentions)) >= _SHORTEST_CHAIN:
         problem = f"The instructions prescribe {', then '.join(chain)}. Each is a turn that the model can get wrong."
         agent.instructions.report("fixed-chain", problem, "Make the chain one meta-tool.", on_key=True)

@@ -1,9 +1,10 @@
 """MCP and Python toolkits."""
 
 import json
+import os
 import re
 import shlex
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from wxokit.project.documents import read_text
@@ -140,7 +141,7 @@ def _check_local(root: Node, words: list[Any]) -> None:
 def _listed(root: Node) -> Toolkit:
     node = root["tools"]
     listed = {each.text: each for each in node} | {name.strip(): node for name in node.text.split(",") if name.strip()}
-    name = f"{PurePosixPath(root.file.local).stem}.tools.json"
+    name = os.path.splitext(os.path.basename(root.file.local))[0] + ".tools.json"
     served = _served(root, name)
     if served is None:
         return Toolkit(False, None) if not listed or "*" in listed else Toolkit(False, list(listed), "its `tools`")
@@ -158,11 +159,10 @@ def _listed(root: Node) -> Toolkit:
 
 def _served(root: Node, name: str) -> dict[str, Any] | None:
     """The tools in the snapshot of the server's list, if there is one."""
-    path = root.file.path.with_name(name)
-    if not path.is_file():
+    if not os.path.isfile(path := os.path.join(os.path.dirname(root.file.location), name)):
         return None
     try:
-        return {str(tool["name"]): dict(tool) for tool in json.loads(read_text(path))["tools"]}
+        return {str(tool["name"]): dict(tool) for tool in json.loads(read_text(Path(path)))["tools"]}
     except (ProjectError, ValueError, LookupError, TypeError, RecursionError):
         remedy = "Write it again with `wxokit add mcp`."
         root["name"].report("unreadable-file", f"{name} is not a list of the server's tools.", remedy)

@@ -32,6 +32,7 @@ class PythonFiles:
     def __init__(self, opened: Callable[[Path], File | None]) -> None:
         self._opened = opened
         self._imports: dict[File, list[tuple[Import, list[Path]]]] = {}
+        self._listings: dict[Path, list[Path | None]] = {}
         self._packages: dict[Path, set[str]] = {}
 
     def check(self, file: File) -> bool:
@@ -111,7 +112,10 @@ class PythonFiles:
                 )
                 if not (each.level or each.optional or paths or is_there):
                     needed.setdefault(top, Spot(file, file.line_span(each.line)))
-        candidates = requirements_files(tool_file.scope.project, tool_file.path)
+        project, path = tool_file.scope.project, tool_file.path
+        if (key := path if path in project.tools else path.parent) not in self._listings:
+            self._listings[key] = requirements_files(project, path)
+        candidates = self._listings[key]
         listing = candidates[-1 if needed else 0]
         packages = self.packages_in(listing) if listing else set()
         where = self._opened(listing) if listing else None

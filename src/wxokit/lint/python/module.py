@@ -12,6 +12,8 @@ from ..files import File, Spot
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Placed = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+_NOTED = {ast.keyword, ast.Assign, ast.AnnAssign, ast.withitem, ast.Dict, ast.arguments, ast.ClassDef}
+_NOTED |= {ast.Import, ast.ImportFrom}
 
 
 class Call(NamedTuple):
@@ -51,8 +53,6 @@ class Module:
         pending: list[tuple[ast.AST, Function | None, bool]] = [(self.source.tree, None, True)]
         while pending:
             node, function, runs = pending.pop()
-            if type(node) is ast.Name:
-                continue
             if type(node) is ast.Constant:
                 if type(node.value) is str:
                     self.texts.setdefault(node, "")
@@ -68,8 +68,13 @@ class Module:
                 self.functions.setdefault(node.name, node)
                 self.decorated += [node] if node.decorator_list else []
                 function = function or node
-            self._note(node, function)
-            pending += [(each, function, runs) for each in ast.iter_child_nodes(node)][::-1]
+            if type(node) in _NOTED:
+                self._note(node, function)
+            for name in reversed(node._fields):
+                if type(held := getattr(node, name)) is list:
+                    pending += [(each, function, runs) for each in reversed(held) if hasattr(each, "_fields")]
+                elif type(held) is not ast.Name and getattr(held, "_fields", None):
+                    pending.append((held, function, runs))
 
     def _note(self, node: ast.AST, function: Function | None) -> None:
         match node:
