@@ -56,6 +56,9 @@ def test_a_file_as_people_save_it(lint, name):
         ),
         ("a.json", SAVED["a.json"].replace(b"\n}", b",\n}"), "Remove the comma", True, False),
         ("a.json", b"// ours\n" + SAVED["a.json"], "no comments", True, False),
+        ("a.json", b"// ours\n" + SAVED["one line.json"], "no comments", True, False),
+        ("a.yaml", f"{FAULTY}---\n{'#' * 80}\nname: b\n".encode(), "second YAML document", True, True),
+        ("agents/a.yaml", b"\r\n", "is empty", True, False),
     ],
 )
 def test_a_file_that_cannot_be_taken_as_it_is_names_the_cause(lint, name, data, cause, refused, is_checked):
@@ -72,7 +75,10 @@ UNRELATED = {
     "tsconfig.json": '{ // ours\n "compilerOptions": {"paths": {},}}',
     "agents/crew.yaml": "researcher:\n  role: a\n  llm: b\n",
     "agents/other.yaml": "name: a\ndescription: b\ninstructions: c\nmodel: d\n",
-    "agents/empty.yaml": "",
+    "empty.yaml": "",
+    "hosts.yaml": "servers: [{host: web1}]\npaths: {logs: /var/log}\n",
+    "mobile.yaml": "app_id: com.example.app\nenvironments: {staging: {}, production: {}}\n",
+    "link.yaml": "kind: external\nname: a\n",
     "models/model.yaml": "spec_version: v1\nkind: model\nname: a\ndescription: b\napp_id: c\n",
     "evals/other.yaml": "prompts: [a]\n",
     "data.json": '["' + "kind" * 2_000_000 + '"]',
@@ -215,11 +221,17 @@ def test_a_secret_is_never_printed(lint, options, ignored):
             "b.yaml": f"{AGENT}password: *{secret}\n",
             "c.py": TOOL + f"password = '{secret}' +\n",
             "d.yaml": f"{AGENT}style: react\ninstructions: Your password is {secret} today.\n",
+            "e.py": TOOL
+            + f"    dsn = 'UID=a;PWD={secret};'\n    requests.get(URL, auth=HTTPBasicAuth('a', '{secret}'))\n",
+            "f.py": TOOL
+            + f"    requests.get(f'{{URL}}?q={{a}}&apikey={secret}', headers={{'a': 'Bearer ' + '{secret}'}})\n",
+            "g.yaml": f'spec_version: v1\nkind: mcp\nname: a\ndescription: b\ncommand: serve --password {secret} --as "a b"\n',
+            "h.yaml": f"{AGENT}style: react\nclient_secret: {secret[:2]}_Breeze\n",
             "requirements.txt": f"--index-url https://ci:{secret}@packages.example.com/simple\n",
         }
     )
     said = lint.run("lint", "--ignore", ignored, *options.split()).output
-    assert ("t.py" in said, secret in said) == (True, False)
+    assert ("t.py" in said, secret in said, "Breeze" in said) == (True, False, False)
 
 
 FIXES = [
@@ -229,6 +241,7 @@ FIXES = [
     ("version: 1.10 # ours\ndisplay_name: No\n", 'version: "1.10" # ours\ndisplay_name: "No"\n'),
     ('style: "React-Core"\n---\n', 'style: "react_core"\n'),
     ("tools: &both [a/b]\nskills: *both\n", "tools: &both [a/b]\nskills: *both\n"),
+    ("tools: [tools/t.py, ./a/b]\n", "tools: [tools/t.py, ./a/b]\n"),
     ("style: react\ninstruction: Be brief.\n", "style: react\ninstruction: Be brief.\n"),
 ]
 
@@ -253,6 +266,22 @@ def test_fixes_in_json(lint):
 def test_a_fix_that_ibm_would_refuse_is_not_made(lint):
     lint({"a.yaml": f"{AGENT}model: {{id: a}}\nstyle: react\n"}, "--fix", "--unsafe-fixes")
     assert lint.read("a.yaml") == f"{AGENT}model: {{id: a}}\nstyle: react_core\n"
+
+
+def test_two_keys_are_not_renamed_to_one(lint):
+    assert "duplicate-key" not in lint.rules(
+        {"a.yaml": f"{AGENT}prompt: a\nsystem_prompt: b\n"}, "--fix", "--unsafe-fixes"
+    )
+    assert lint.read("a.yaml") == f"{AGENT}instructions: a\nsystem_prompt: b\n"
+
+
+def test_an_mcp_connection_keeps_what_it_says(lint):
+    head = "spec_version: v1\nkind: connection\n"
+    before = f"{head}name: crm\nidentifier: 'a #1' # \"old\"\nauth_type: mcp  # don't\npreference:\n  - environment: draft\n    type: member\n"
+    lint({"c.yaml": before}, "--fix")
+    assert lint.read("c.yaml") == (
+        f'{head}app_id: crm\n# "old"\n# don\'t\nenvironments:\n  draft:\n    kind: bearer\n    type: member\n'
+    )
 
 
 IBM = "from ibm_watsonx_orchestrate.agent_builder.tools import"

@@ -47,6 +47,7 @@ DEFINED = {
         {"g/agent.yaml": "spec_version: v1\nkind: agent\nname: graph\ndeployment: {}\n"},
     ),
     "named by a constant": ({"tools": ["status"]}, {"tools/t.py": "NAME = 'status'\n" + tool("f", "@tool(name=NAME)")}),
+    "in a package": ({"tools": ["one", "two"]}, {"tools/p/__init__.py": tool("one"), "tools/test_it.py": tool("two")}),
     "made by a call": ({"tools": ["f"]}, {"tools/t.py": tool("f", "") + "made = tool()(f)\n"}),
     "a team's decorator": (
         {"tools": ["f"]},
@@ -83,13 +84,16 @@ def test_a_name_is_found_wherever_it_is_defined(lint, fields, files):
     assert "i__" in str(fields) or any(
         rule.startswith("unknown-") for rule in lint.rules({"agents/a.json": agent(**fields)})
     )
-    assert lint({"agents/a.json": agent(**fields)} | files) == []
+    assert lint({"agents/a.json": agent(**fields)} | files, "--ignore", "local-import") == []
 
 
 @pytest.mark.parametrize(
     "files",
     [
         {"tools/t.py": tool("f", "@tool(name=compute())")},
+        {
+            "tools/t.py": f"{IBM}def make(n):\n    @tool(name=n)\n    def f(): ...\n    return f\nmade = make('status')\n"
+        },
         {"wxokit.toml": '[openapi.far]\nsource = "https://api.example.com/openapi.json"\n'},
     ],
 )
@@ -202,6 +206,14 @@ def test_only_a_scenario_that_succeeds_covers_a_tool(lint):
     assert lint.rules(files, "--select", "missing-scenario") == ["missing-scenario"]
     case = {"goal_details": [{"type": "tool_call", "tool_name": "status"}]}
     assert lint({"cases/a.json": json.dumps(case)}, "--select", "missing-scenario") == []
+
+
+def test_a_backend_is_held_to_the_checklist(lint):
+    files = {"wxokit.toml": '[openapi.cases]\nsource = "app.main:app"\n', "a.json": agent(tools=["run_case"])}
+    routes = "@app.post('/run')\ndef run_case(count: int): ...\n@app.post('/private')\ndef purge(count: int): ...\n"
+    found = lint.rules(files | {"app/main.py": f"app = FastAPI()\n{routes}"}, "--checklist")
+    assert found == ["missing-description", "missing-scenario", "uncoerced-argument"]
+    assert "uncoerced-argument" not in lint.rules({"app/start.py": "expose(app, PUBLIC)\n"}, "--checklist")
 
 
 def test_every_fault_of_a_scenario(lint):

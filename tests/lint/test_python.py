@@ -17,7 +17,14 @@ BASE = setting("BASE_URL")
 
 def tool(body, signature="user: str, count: int = 1", decorator="@tool", name="check_user"):
     code = textwrap.indent(textwrap.dedent(body).strip(), "    ")
-    return {"tools/users.py": f'{HEAD}{decorator}\ndef {name}({signature}):\n    """Tell who this is."""\n{code}\n'}
+    beside = (
+        {"tools/requirements.txt": "azure-identity==1.0\n", "docs/openai/example.py": ""}
+        if "azure" in body or "openai" in body
+        else {}
+    )
+    return beside | {
+        "tools/users.py": f'{HEAD}{decorator}\ndef {name}({signature}):\n    """Tell who this is."""\n{code}\n'
+    }
 
 
 CASES = {
@@ -31,6 +38,7 @@ CASES = {
             "s = requests.Session()\ns.get(BASE)",
             "with requests.Session() as s:\n    s.put(BASE)",
             "from requests import get\nget(BASE)",
+            "requests.get((BASE  " + "#" * 80 + "\n) )",
         ],
         [
             "requests.get(BASE, timeout=5)",
@@ -54,6 +62,9 @@ CASES = {
             "requests.get(f'{BASE}/users?name={user}')",
             "service('a').get(f'/users/{user}')",
             "client.get(f'/users/{user}')",
+            "url = BASE\nurl += f'/users/{user}'\nrequests.get(url)",
+            "if count:\n    url = f'{BASE}/all'\nelse:\n    url = f'{BASE}/users/{user}'\nrequests.get(url)",
+            "requests.get('/'.join([BASE, 'users', user]))",
             "_api_request('GET', f'/users/{user}')",
         ],
         [
@@ -74,6 +85,7 @@ CASES = {
             "host = 'https://api.example.com'\nrequests.get(f'{host}/users')",
             "base_url = os.getenv('BASE_URL', 'http://localhost:8000')",
             "httpx.Client(base_url='https://api.example.com')",
+            "me.base = 'https://api.example.com'\nme.session.get(f'{me.base}/users')",
         ],
         ["return {'help': 'https://docs.example.com'}", "requests.get(f'https://{setting(\"HOST\")}/users')"],
     ),
@@ -81,6 +93,8 @@ CASES = {
         [
             "requests.get(BASE, verify=False)",
             "httpx.Client(verify=False)",
+            "session.verify = False",
+            "import aiohttp\naiohttp.TCPConnector(ssl=False)",
             "check = False\nrequests.get(BASE, verify=check)",
         ],
         ["requests.get(BASE, verify='ca.pem')", "import jwt\njwt.decode(user, verify=False)"],
@@ -92,6 +106,8 @@ CASES = {
             "path.open('w')",
             "path.write_text(user)",
             "os.makedirs('out')",
+            "frame.to_csv(Path('out.csv'))",
+            "import logging\nlogging.basicConfig(filename='a.log')",
             "frame.to_csv('out.csv')",
             "import tempfile\ntempfile.mkstemp()",
         ],
@@ -106,6 +122,9 @@ CASES = {
     "hard-coded-secret": (
         [
             "password = 'S3cr3t!pass'",
+            "API_KEY = 'q7ZxTbd4LmN0pQr5sTuVwXyZ12aBcDeF'",
+            "IAMAuthenticator('q7ZxAbd4LmN0pQr5sTuVwXyZ12aBcDeF')",
+            "requests.get(BASE + '?appid=9f8e7d6c5b4a39281706f5e4d3c2b1a0')",
             "contraseña = 'Verano2027!'",
             "headers = {'Authorization': 'Bearer 9f8e7d6c5b4a39281706f5e4'}",
             "connect(api_key='a1b2c3d4e5f6a7b8c9d0')",
@@ -117,6 +136,10 @@ CASES = {
             "password = setting('PASSWORD')",
             "api_key = 'YOUR_API_KEY_HERE'",
             "token = '<token>'",
+            "row = {'clave_catastral': '09A1B2C3D4E5F6'}",
+            "SECRET_CRN = 'crn:v1:bluemix:public:secrets-manager:a1b2'",
+            "CREDENTIALS_JSON = 'service-account-4f2a9c1b.json'",
+            "PASSWORD_ALPHABET = 'abcdefgh23456789'",
             "TOKEN_HEADER = 'X-Auth-Token'",
             "token_url = 'https://iam.example.com/token'",
             "body = {'grant_type': 'client_credentials', 'token_type': 'Bearer'}",
@@ -124,6 +147,11 @@ CASES = {
             "password_prompt = 'Type your password'",
         ],
     ),
+    "environment-variable": (
+        ["os.environ['A']", "os.getenv('A')"],
+        ["os.environ['A'] = user", "pass  # os.getenv('A')"],
+    ),
+    "missing-requirement": (["from azure.storage.blob import A", "import openai"], ["import azure.identity"]),
     "undeclared-connection": (["connections.key_value('crm')", "service('crm')"], ["connections.key_value(user)"]),
 }
 
@@ -144,6 +172,7 @@ def test_a_harmless_neighbour(lint, rule, body):
         ("reset_password", "@tool", "requests.post(BASE)", "warning"),
         ("tidy", "@tool(permission=ToolPermission.READ_ONLY)", "requests.delete(BASE)", "warning"),
         ("tidy", "@tool", "cursor.execute('DELETE FROM users')", "warning"),
+        ("delete_user", "@tool", "client.users.delete(user)", "warning"),
         ("summary", "@tool", "requests.post(BASE)", "hint"),
         ("search_users", "@tool", "requests.post(BASE)", None),
         ("reset_password", "@tool(permission=ToolPermission.WRITE_ONLY)", "requests.post(BASE)", None),
@@ -171,11 +200,28 @@ def test_each_style_describes_a_parameter(lint, docstring):
     assert "`other`" in found["message"]
 
 
+@pytest.mark.parametrize("listing", ["- user: Who.", "    user:\n        other: What."])
+def test_a_listing_that_describes_nothing(lint, listing):
+    code = f'{HEAD}@tool\ndef check(user: str):\n    """Tell who it is.\n\n    Args:\n    {listing}\n    """\n'
+    assert lint.rules({"t.py": code}) == ["undescribed-parameter"]
+
+
+def test_a_model_that_holds_itself(lint):
+    model = "from pydantic import BaseModel\nclass Part(BaseModel):\n    parts: list['Part']\n"
+    assert lint.rules({"t.py": model + tool("pass", "part: Part")["tools/users.py"]}) == ["dropped-schema"]
+
+
+def test_a_python_toolkit_has_its_modules_and_its_environment(lint):
+    files = tool("from . import more\nos.getenv('A')", "") | {"tools/more.py": ""}
+    assert lint.rules(files) == ["local-import", "environment-variable"]
+    assert lint({"k.yaml": "spec_version: v1\nkind: python\nname: a\ndescription: b\npackage_root: tools\n"}) == []
+
+
 def test_helpers_are_checked_once_and_other_code_is_not(lint):
     fault = "import requests, openpyxl\nrequests.get(URL)\n"
     files = {"tools/_client.py": "from . import deep\n", "tools/deep.py": fault, "tools/script.py": fault}
     files |= {f"tools/{name}.py": f'{HEAD}import _client\n@tool\ndef {name}():\n    "Tell who."\n' for name in "ab"}
-    assert [(each["path"], each["rule"]) for each in lint(files)] == [
+    assert [(each["path"], each["rule"]) for each in lint(files, "--ignore", "local-import")] == [
         ("tools/deep.py", "missing-requirement"),
         ("tools/deep.py", "no-timeout"),
     ]

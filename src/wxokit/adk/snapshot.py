@@ -14,6 +14,7 @@ from typing import Any
 from ibm_watsonx_orchestrate.agent_builder.agents import types as agents
 from ibm_watsonx_orchestrate.agent_builder.knowledge_bases.types import KnowledgeBaseSpec
 from ibm_watsonx_orchestrate.agent_builder.toolkits import types as toolkits
+from ibm_watsonx_orchestrate.agent_builder.tools import tool
 from ibm_watsonx_orchestrate.agent_builder.tools import types as tools
 from ibm_watsonx_orchestrate_core.types.connections import configuration as connections
 from pydantic import BaseModel
@@ -137,6 +138,8 @@ def _facts() -> Json:
         "connection_types": {each.name: each.value for each in connections.ConnectionType},
         "sso_types": sorted(each.value for each in connections.SSO_CONNECTION_TYPES),
         "toolkit_contexts": [each.value for each in toolkits.AllowedContext],
+        "tool_options": list(tool.__kwdefaults__),
+        "permissions": [each.value for each in tools.ToolPermission],
         "http_methods": list(tools.HTTP_METHOD.__args__),
     }
 

@@ -13,6 +13,7 @@ from .files import File
 from .findings import Finding
 from .rules import rule_ids
 from .run import Run
+from .secrets import Secrets
 from .settings import Settings
 
 __all__ = ["Change", "Finding", "Report", "lint"]
@@ -28,7 +29,7 @@ class Change(NamedTuple):
     shown: str
     before: bytes
     after: bytes
-    secrets: set[str]
+    secrets: Secrets
 
 
 @dataclass
@@ -76,16 +77,17 @@ def _fix(found: dict[File, list[Finding]], listing: Listing, changes: dict[Path,
     any_fixed = False
     for file, findings in found.items():
         fixes = [each.fix for each in findings if each.fix and (unsafe or each.fix.safe)]
-        if fixes and file.data and (after := fixed(file, fixes, partial(_refusals, listing, file))):
+        if fixes and file.data and (after := fixed(file, fixes, partial(_faults, listing, file))):
             before = changes[file.path].before if file.path in changes else file.data
             changes[file.path] = Change(file.path, file.shown, before, after, file.secrets)
             any_fixed = True
     return any_fixed
 
 
-def _refusals(listing: Listing, file: File, data: bytes) -> int:
-    """How many reasons IBM's CLI would have to refuse the file with these bytes, whatever is ignored or suppressed."""
+def _faults(listing: Listing, file: File, data: bytes) -> int:
+    """How many reasons IBM's CLI has to refuse these bytes or to drop a repeated key, whatever is ignored."""
     run = Run(Listing(listing.root, {file.local: True}, {file.local}), lambda _: Settings(), {file.path: data})
     checked = run.check(file.local)
     # A text that does not parse hides all its other faults.
-    return sum(raw.refuses * (10**9 if raw.rule == "syntax-error" else 1) for raw in checked.raw) if checked else 0
+    faults = [raw.rule for raw in checked.raw if raw.refuses or raw.rule == "duplicate-key"] if checked else []
+    return len(faults) + 10**9 * faults.count("syntax-error")

@@ -5,13 +5,15 @@ import re
 from . import edits
 from .findings import Edit, Fix
 from .nodes import Node
-from .shapes import Shapes, expect, facts, wrong_value
+from .shapes import Shapes, expect, facts, is_true, wrong_value
 from .specs import check_version
 
 #: For each environment, the types that a tool's `expected_credentials` could name to match it.
 Connection = dict[str, set[str]]
 
 _MODEL = "ConnectionConfiguration"
+_TUTORIAL_KEYS = ("name", "auth_type", "display_name", "schema_version", "identifier", "preference")
+_comment = re.compile(r"""(?:(?<!\S)"[^"]*"|(?<!\S)'[^']*'|[^#]|(?<=\S)#)*+(#.*)""").match
 
 
 def check_connection(root: Node) -> None:
@@ -83,7 +85,7 @@ def _check_configuration(node: Node, shapes: Shapes) -> set[str]:
 
 
 def _check_sign_in(node: Node, own_type: str | None, preference: Node) -> None:
-    uses_sso = str(node["sso"].value).lower() in ("1", "1.0", "t", "y", "yes", "on", "true")
+    uses_sso = is_true(node["sso"])
     if own_type not in facts()["sso_types"]:
         if uses_sso:
             problem = "`sso` goes only with the on-behalf-of, token-exchange and direct-access flows."
@@ -103,36 +105,39 @@ def _for_mcp(root: Node) -> None:
     """A form that tutorials print, and that the ADK has never read."""
     name = root["app_id"] or root["name"]
     remedy = "Make it a bearer connection, and give the server's URL in a toolkit file: `wxokit add mcp` writes one."
-    root["auth_type"].refuse("mcp-connection", "WxO has no connection of type mcp.", remedy, fix=_as_bearer(root, name))
+    root["auth_type"].refuse("mcp-connection", "WxO has no connection of type mcp.", remedy, fix=_rewritten(root, name))
     name.define("connection")
     name.define("toolkit")
 
 
-def _as_bearer(root: Node, name: Node) -> Fix | None:
+def _rewritten(root: Node, name: Node) -> Fix | None:
+    """What the entries under `preference` say is kept, and so is every comment."""
     file, newline = root.file, root.file.newline
-    if not file.chosen or not name.text or root.place.flow or file.is_json or root["auth_type"].place.flow:
+    if (
+        not file.chosen
+        or not name.text
+        or root["auth_type"].place.flow
+        or (margin := root["auth_type"].place.key) is None
+    ):
         return None
-    environments = [each["environment"].text for each in root["preference"]] or ["draft", "live"]
-    block = "environments:" + "".join(
-        f"{newline}  {each}:{newline}    kind: bearer{newline}    type: team" for each in dict.fromkeys(environments)
-    )
+    margin_text = file.text[file.line_span(file.line_of(margin[0]))[0] : margin[0]]
+    block = ["environments:"]
+    for entry in [each.value for each in root["preference"]] or [{"environment": "draft"}, {"environment": "live"}]:
+        if type(entry) is not dict or not all(type(each) is str for each in (*entry, *entry.values())):
+            return None
+        fields = {"kind": "bearer", "type": "team"} | entry
+        block.append(f"  {fields.pop('environment', 'draft')}:")
+        block += [f"    {key}: {edits.spelled(root, value)}" for key, value in fields.items() if key != "schema_id"]
     changes = []
     for key, node in root.items():
         place = node.place
         assert place.key
         if key == name.route[-1]:
             changes.append(Edit(*place.key, "app_id"))
-        elif key in ("name", "auth_type", "display_name", "schema_version", "identifier", "preference"):
-            lines = range(file.line_of(place.key[0]), file.line_of(place.value[1]) + 1)
-            start, end = file.line_span(lines[0])[0], file.line_span(lines[-1])[1]
-            kept = [
-                found[1]
-                for line in lines
-                if (found := re.search(r"(?:^|\s)(#[^\"']*)$", file.text[slice(*file.line_span(line))]))
-            ]
-            kept += [block] if key == "auth_type" else []
-            is_last = end == len(file.text)
-            changes.append(
-                Edit(start, end, newline.join(kept)) if kept or is_last else Edit(start, end + len(newline), "")
-            )
-    return Fix("make it a bearer connection", tuple(changes), True)
+        elif key in _TUTORIAL_KEYS:
+            first, last = file.line_of(place.key[0]), file.line_of(place.value[1])
+            lines = [file.text[slice(*file.line_span(line))] for line in range(first, last + 1)]
+            kept = [found[1] for found in map(_comment, lines) if found] + (block if key == "auth_type" else [])
+            start, end = file.line_span(first)[0], min(file.line_span(last)[1] + len(newline), len(file.text))
+            changes.append(Edit(start, end, "".join(margin_text + line + newline for line in kept)))
+    return Fix("rewrite it as the ADK's connection", tuple(changes), True)

@@ -82,6 +82,8 @@ class Documents:
             if kind in _CHECKS or limit == MAX_SPEC_BYTES or (folder in _FOLDERS and not file.is_json):
                 report_size(file, limit)
             return kind
+        if folder in _FOLDERS and not file.is_json and not plain.removeprefix(BOM.encode()).strip():
+            file.add((0, 0), "empty-value", "The file is empty.", "Fill it in, or delete it.", refuses=True)
         if (len(data) <= MAX_FILE_BYTES and not may_be_adk_file(plain)) or b"x-built-by-wxokit" in plain[:100]:
             return None
         bad_byte = decode(file, data)
@@ -156,7 +158,7 @@ def _check_form(file: File, bad_byte: int | None) -> None:
         file.add((0, 0), "syntax-error", problem, "Save it as UTF-8 without one.", refuses=True, fix=fix)
     if (start := document.surplus) is not None:
         end = file.line_span(file.line_of(start))[1]
-        is_empty = re.fullmatch(r"---(?:\s|#.*)*", file.text[start:]) is not None
+        is_empty = re.fullmatch(r"---(?:\s|#.*+)*+", file.text[start:]) is not None
         line_before = file.line_span(file.line_of(start) - 1)[1]
         is_bare = is_empty and not file.text[start + 3 : end].strip()
         fix = Fix("remove the separator", (Edit(line_before, end, ""),), True) if is_bare else None

@@ -14,17 +14,13 @@ from wxokit.project.errors import ProjectError
 
 from .findings import Finding, Fix, Severity
 from .rules import rule_ids
-from .secrets import hidden
+from .secrets import Secrets
 from .settings import Settings
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-#: In a project with settings, the specs here are built without being listed.
-SPECS_FOLDER = "wxo/tools/openapi/"
-
 _SUPPRESSION = re.compile(r"#[ \t]*wxokit:[ \t]*ignore(-file)?(?:[ \t]*\[([^\]\r\n]*)\])?")
-_UNPARSED = ("syntax-error", "unreadable-file", "not-utf8", "invalid-config", "invalid-scenario", "bad-requirement")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -37,6 +33,8 @@ class Scope:
     configured: bool
     #: The names of its Python modules and folders.
     modules: set[str] = field(default_factory=set)
+    #: Whether its backend repairs arguments, with `expose` or with validators of its own.
+    backend_coerces: bool = False
 
 
 class Subject(Protocol):
@@ -91,7 +89,7 @@ class File:
         self.parse: Callable[[str], Document] | None = None
         self.definitions: list[Definition] = []
         self.references: list[Reference] = []
-        self.secrets: set[str] = set()
+        self.secrets = Secrets()
         self.raw: list[_Raw] = []
 
     @cached_property
@@ -194,10 +192,10 @@ class File:
             column=start - first + 1,
             end_line=end_line,
             end_column=end - self.line_starts[end_line - 1] + 1,
-            problem=hidden(raw.problem, self.secrets),
-            remedy=hidden(raw.remedy, self.secrets),
+            problem=self.secrets.hidden(raw.problem, is_code=True),
+            remedy=self.secrets.hidden(raw.remedy, is_code=True),
             adk_refuses=raw.refuses,
-            excerpt=hidden(excerpt, self.secrets, unparsed=raw.rule in _UNPARSED),
+            excerpt=self.secrets.hidden(excerpt, is_code=self.local.endswith(".py")),
             fix=raw.fix,
         )
 

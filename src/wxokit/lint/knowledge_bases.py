@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from .nodes import Node
-from .shapes import Hook, Shapes
+from .shapes import Hook, Shapes, is_true
 from .specs import check_identity, check_path, check_version
 
 
@@ -39,11 +39,9 @@ def _search(node: Node) -> Collection[str]:
     if by_agent and node["agent_query_description"].value == "":
         problem = "The agent writes the query, and `agent_query_description` is empty."
         node["agent_query_description"].refuse("empty-value", problem, "Describe the query, or remove the key.")
-    if node["input_schema"].value is not None:
-        whole = str(node["supports_full_document"].value).lower() in ("1", "1.0", "t", "y", "yes", "on", "true")
-        if whole or not by_agent:
-            problem = "`input_schema` needs `query_source: Agent`, and no `supports_full_document`."
-            node["input_schema"].refuse("conflicting-keys", problem, "Remove it, or change those.")
+    if node["input_schema"].value is not None and (is_true(node["supports_full_document"]) or not by_agent):
+        problem = "`input_schema` needs `query_source: Agent`, and no `supports_full_document`."
+        node["input_schema"].refuse("conflicting-keys", problem, "Remove it, or change those.")
     return ()
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
+from wxokit.runtime.connections import sanitize
+
 from . import edits
 from .files import Definition, File, Reference
 from .findings import Fix, Severity
@@ -72,9 +74,20 @@ class Links:
         is_made_by_hand |= kind == "toolkit" and not file.scope.configured
         return "warning" if is_made_by_hand or self._names.at_home(kind, ANY, file) else "error"
 
+    def _is_path(self, folder: str, rest: str, file: File) -> bool:
+        if self._names.find("toolkit", folder, file):
+            return False
+        return (
+            not re.fullmatch(r"[\w-]+/[\w-]+", f"{folder}/{rest}")
+            or self._names.at_home("tool", rest, file) is not None
+        )
+
     def _check_toolkit_tool(self, reference: Reference) -> None:
         toolkit, separator, tool = re.split("([:/])", reference.name, maxsplit=1)
         subject = reference.subject
+        if separator == "/" and self._is_path(toolkit, tool, subject.file):
+            subject.report("unknown-tool", f"`{reference.name}` is a path.", "List the tool by its name.")
+            return
         if separator == "/":
             right = f"{toolkit}:{tool}"
             problem = "A toolkit's tool is named with a colon, so the import fails to find this one."
@@ -126,7 +139,7 @@ def check_duplicates(definitions: Iterable[Definition]) -> None:
         if not each.sure:
             continue
         file, is_connection = each.subject.file, each.kind == "connection"
-        name = re.sub(r"[^A-Za-z0-9]+", "_", each.name) if is_connection else each.name
+        name = sanitize(each.name) if is_connection else each.name
         other = first.setdefault((each.kind, name, home(file)), each)
         if other is each:
             continue

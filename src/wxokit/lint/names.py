@@ -24,6 +24,12 @@ class Tool(NamedTuple):
     shown_as: str = ""
     needs_scenario: bool = True
     is_described: bool = True
+    needs_coercion: bool = False
+
+
+def as_tool_name(operation_id: str) -> str:
+    """As IBM's importer spells it."""
+    return re.sub(r"[\W_]+", "_", operation_id)
 
 
 def depth_of_home(folders: tuple[str, ...] | list[str]) -> int:

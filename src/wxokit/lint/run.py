@@ -11,16 +11,18 @@ from pathlib import Path
 from wxokit.project.config import CONFIG_FILE, Project, find_project
 from wxokit.project.documents import MAX_FILE_BYTES, read_toml
 from wxokit.project.errors import ProjectError
+from wxokit.project.files import SPECS_FOLDER
 from wxokit.project.python_files import looks_like_tool
 
 from . import documents, links, scripts, teams
 from .agents import Agent
 from .discovery import Listing
-from .files import SPECS_FOLDER, Definition, File, Reference, Scope, Spot
+from .files import Definition, File, Reference, Scope, Spot
 from .names import ANY, Names
 from .python import PythonFiles
 from .scenarios import check_scenario, report_error
 from .settings import Settings, read_settings
+from .toolkits import Toolkit
 
 
 class Run:
@@ -32,6 +34,7 @@ class Run:
         self._listing, self._unsaved = listing, unsaved
         self._prefix = _shown(listing.root)
         self._files: dict[str, File] = {}
+        self._guessed: list[Definition] = []
         self._specs: list[File] = []
         self._read: set[File] = set()
         self._documents, self._python = documents.Documents(), PythonFiles(self._opened)
@@ -70,7 +73,8 @@ class Run:
         self._leave_out_documentation(files)
         definitions = [each for file in files for each in file.definitions]
         agents = [each for each in definitions if isinstance(each.detail, Agent)]
-        names = Names(definitions)
+        names = Names([*definitions, *self._guessed])
+        _spare_python_toolkits(files, definitions)
         linked = links.Links(names, self._from_scripts)
         for file in filter(lambda file: file.chosen, files):
             for reference in file.references:
@@ -98,9 +102,14 @@ class Run:
     def check(self, local: str) -> File | None:
         """Make the checks that need only this file, and what it imports."""
         name, is_named = local.rpartition("/")[2].lower(), local in self._listing.named
-        if (name.startswith("_") and not is_named) or (
-            name and not name.endswith((*documents.SUFFIXES, ".py", ".txt"))
-        ):
+        if name and not name.endswith((*documents.SUFFIXES, ".py", ".txt")):
+            return None
+        is_test = name.endswith(".py") and (
+            name.startswith("test_") or not {"test", "tests"}.isdisjoint(local.split("/"))
+        )
+        if (is_test or name.startswith("_")) and not is_named:
+            if name.endswith(".py") and not self.scope.configured:
+                self._define_only(local)
             return None
         file = self._file(local)
         try:
@@ -113,10 +122,17 @@ class Run:
             del self._files[local]
         return file
 
+    def _define_only(self, local: str) -> None:
+        """`wxokit build` takes no tool from this file, and IBM's CLI would."""
+        file = File(self.scope, local, self._prefix + local, chosen=False)
+        with suppress(RecursionError):
+            if self._load(file):
+                PythonFiles(lambda _: None).check(file)
+        self._guessed += [each._replace(sure=False, detail=None) for each in file.definitions]
+
     def _check(self, file: File, name: str, *, is_named: bool) -> bool:
         if name.endswith(".py"):
-            is_test = name.startswith("test_") or not {"test", "tests"}.isdisjoint(file.local.split("/"))
-            return (is_named or not is_test) and self._load(file) and self._python.check(file)
+            return self._load(file) and self._python.check(file)
         if name.endswith(".txt"):
             if is_named and "requirements" in name:
                 self._python.packages_in(file.path)
@@ -181,6 +197,14 @@ class Run:
             if b"orchestrate" in (data := documents.read(file, MAX_FILE_BYTES) or b""):
                 documents.decode(file, data)
                 yield from scripts.created_in(file)
+
+
+def _spare_python_toolkits(files: list[File], definitions: list[Definition]) -> None:
+    """A toolkit's whole folder is uploaded, with an environment of its own."""
+    roots = {each.detail.source for each in definitions if isinstance(each.detail, Toolkit) and each.detail.is_python}
+    for file in files if roots else ():
+        if file.raw and not roots.isdisjoint(map(str, file.path.parents)):
+            file.raw = [raw for raw in file.raw if raw.rule not in ("local-import", "environment-variable")]
 
 
 def _shown(root: Path) -> str:

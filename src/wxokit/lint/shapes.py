@@ -48,6 +48,10 @@ def facts() -> Schema:
     return snapshot("facts.json")
 
 
+def is_true(node: Node) -> bool:
+    return str(node.value).lower() in ("1", "1.0", "t", "y", "yes", "on", "true")
+
+
 def expect(node: Node, kind: str, *, optional: bool = False) -> bool:
     """Whether the value is an object, an array or a string. If not, that is reported, unless it is null and may be."""
     if type(node.value) is {"object": dict, "array": list, "string": str}[kind]:
@@ -101,7 +105,8 @@ class Shapes:
                 field = fields[key]
                 # Most values are text, where any text will do.
                 is_settled = type(value) is str and _ANY_TEXT in self._branches(field)
-                if not is_settled and field.get("x-same-as", node) not in node.value:
+                # Of two spellings of one key, only the first is read.
+                if not is_settled and not ("x-same-as" in field and field["x-same-as"] in node):
                     self.value(node.child(key, value), fields[key])
             elif not is_open:
                 _unknown_key(node.child(key, value), node, fields)

@@ -71,8 +71,11 @@ def check_secrets(root: Node) -> None:
             if type(value) in (dict, list) and id(value) not in seen:
                 seen.add(id(value))
                 pending.append((value, (*route, step)))
-            elif type(value) is str and (severity := secrets.judge(step if type(step) is str else "", value)):
-                node = Node(root.file, (*route, step), value)
-                root.file.secrets |= {value} if len(value.split()) < 3 else set()
-                problem = f"{node.label} holds what looks like a secret."
-                node.report("hard-coded-secret", problem, secrets.REMEDY, at_most=severity, on_key=True)
+            elif type(value) is str:
+                check_secret(Node(root.file, (*route, step), value), step if type(step) is str else "")
+
+
+def check_secret(node: Node, name: str) -> None:
+    if severity := node.file.secrets.judge(name, node.text):
+        problem = f"{node.label} holds what looks like a secret."
+        node.report("hard-coded-secret", problem, secrets.REMEDY, at_most=severity, on_key=True)

@@ -94,6 +94,9 @@ def check_coverage(definitions: list[Definition], agents: list[Definition], cove
             # `expose` falls back to the handler's name.
             at_most: Severity = "error" if each.subject.file.scope.settings.checklist else "warning"
             each.subject.report("missing-description", problem, "Give the handler a docstring.", at_most=at_most)
+        if each.detail.needs_coercion and not each.subject.file.scope.backend_coerces:
+            problem = f"Nothing repairs the arguments of `{each.name}`, and models often send text."
+            each.subject.report("uncoerced-argument", problem, "Call `expose(app, PUBLIC)`.")
         if each.detail.needs_scenario and each.name not in covered:
             each.subject.report("missing-scenario", f"No scenario shows `{each.name}` succeeding.", remedy)
     for name, node in listed.items():

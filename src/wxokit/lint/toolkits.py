@@ -22,7 +22,7 @@ _MODELS = {"mcp": "ToolkitMCPInputSpec", "python": "ToolkitPythonInputSpec"}
 
 
 class Toolkit(NamedTuple):
-    """`tools` is None where only the server, or the code, knows them. `source` says where the list comes from."""
+    """`tools` is None where only the server, or the code, knows them. `source` is where they come from."""
 
     is_python: bool
     tools: list[str] | None
@@ -44,7 +44,8 @@ def check_toolkit(root: Node) -> None:
         # `alias=app_id` gives the connection another name inside the toolkit.
         if app_id := re.split(r"(?<!\\)=", connection.text)[-1]:
             root.file.references.append(Reference("connection", app_id, connection))
-    root["name"].define("toolkit", _listed(root) if kind == "mcp" else Toolkit(True, None))
+    folder = os.path.normpath(os.path.join(root.file.location, "..", root["package_root"].text))
+    root["name"].define("toolkit", _listed(root) if kind == "mcp" else Toolkit(True, None, folder))
 
 
 def _check_mcp(root: Node, shapes: Shapes) -> set[str]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from .config import CONFIG_FILE
 
+#: In a project with settings, the specs here are built without being listed.
+SPECS_FOLDER = "wxo/tools/openapi/"
 FOREIGN = frozenset({"__pycache__", "node_modules", "site-packages"})
 #: A folder that holds one of these is an environment.
 ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})

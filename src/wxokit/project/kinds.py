@@ -22,7 +22,7 @@ _BY_KEYS: dict[Kind, frozenset[str]] = {
 }
 # The ADK has more kinds of file than those that are checked.
 _OTHER_KINDS = re.compile(r"model|voice|channel|policy|offering|flow|skill|phone|workspace|tool$")
-_OWN_KEYS = frozenset({"app_id", "name", "description", "tools", "url"}).union(*_BY_KEYS.values())
+_OWN_KEYS = frozenset({"app_id", "auth_type", "nickname", "description", "tools", "url"}).union(*_BY_KEYS.values())
 #: Every file that `classify` takes holds one of these.
 may_be_adk_file = re.compile(
     rb"spec_version|kind|paths|openapi|swagger|llm|environments|goal_details|instructions|\"nodes\"|calls"
@@ -36,7 +36,8 @@ def classify(data: Any, folder: str = "") -> Kind | None:
     if not isinstance(data, dict):
         return None
     keys = data.keys()
-    if (keys & {"openapi", "swagger"} and keys & {"paths", "info", "webhooks"}) or keys >= {"servers", "paths"}:
+    has_routes = "servers" in keys and "paths" in keys and _has_key(data["paths"], "/")
+    if has_routes or (keys & {"openapi", "swagger"} and keys & {"paths", "info", "webhooks"}):
         return "openapi"
     if "goal_details" in keys:
         return "test_case"
@@ -48,7 +49,7 @@ def classify(data: Any, folder: str = "") -> Kind | None:
     if kind == "agent" and "deployment" in keys:
         # IBM's CLI zips this manifest with the agent's code, and does not parse it.
         return "custom_agent"
-    if keys >= {"app_id", "environments"}:
+    if keys >= {"app_id", "environments"} and (is_marked or _has_key(data["environments"], "draft", "live")):
         return "connection"
     if kind in _BY_KIND and (is_marked or keys & _OWN_KEYS):
         return _BY_KIND[kind]
@@ -60,6 +61,11 @@ def classify(data: Any, folder: str = "") -> Kind | None:
         return "agent" if keys & {"instructions", "collaborators", "style"} else None
     # Other frameworks' agents have these keys too, and a model.
     return "agent" if folder == "agents" and keys >= {"instructions", "description"} and "model" not in keys else None
+
+
+def _has_key(value: Any, *starts: str) -> bool:
+    """What is not a mapping may be a broken one, and gets the benefit of the doubt."""
+    return not isinstance(value, dict) or any(str(key).startswith(starts) for key in value)
 
 
 def _marked(kind: str, data: dict[Any, Any], folder: str) -> Kind | None:
@@ -82,7 +88,7 @@ def outline(text: str, *, is_json: bool) -> dict[str, str]:
     """The top keys of a text that does not parse, each with the rest of its line."""
     if is_json:
         # Where the first key follows its brace, the text is not indented, and no key's depth can be told.
-        margin = r"(?:^|[{,]) *" if re.match(r'\s*\{ *"', text) else r"^[ \t]{0,4}"
+        margin = r"(?:^|[{,]) *" if re.search(r'(?m)^\{ *"', text[:1000]) else r"^[ \t]{0,4}"
         pattern = rf"""(?m){margin}["“']?(\w+)["”']? *: *([^,\n{{]*)"""
     else:
         margin = r"[ \t\xa0]*" if re.search(r"(?m)^[ \t\xa0]*spec_version\s*:", text) else ""

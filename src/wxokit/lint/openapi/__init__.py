@@ -4,11 +4,13 @@ from collections import Counter
 
 from wxokit.project.config import SpecSettings
 from wxokit.project.errors import ProjectError
+from wxokit.project.files import SPECS_FOLDER
 
-from ..files import SPECS_FOLDER, Definition, File
-from ..names import Tool
+from ..files import Definition, File
+from ..names import ANY, Tool
 from ..nodes import Node
 from ..rules import catalogue
+from ..specs import check_secret
 from . import losses
 from .importer import Importer, Operation, list_operations
 from .references import Followed, References
@@ -41,6 +43,12 @@ def check_spec(root: Node) -> None:
             if operation.label not in names:
                 del file.raw[count:]
     _define(root, operations, names)
+    if file.chosen:
+        # Examples are full of made-up tokens, so only what is sent is looked at.
+        for server in root["servers"]:
+            check_secret(server["url"], "")
+        for parameter in (each for operation in operations for each in operation.node["parameters"]):
+            check_secret(parameter["schema"]["default"], parameter["name"].text)
     if built:
         _as_hints(file)
 
@@ -80,7 +88,7 @@ def _converted_names(root: Node, built: list[SpecSettings]) -> dict[str, str]:
             if len(local) == len(spec.allow_refs):
                 problem = f"`wxokit build` cannot convert this spec. {str(error).partition(': ')[2] or error}"
                 root.report("unconvertible-spec", " ".join(problem.split()), "Correct the spec or its settings.")
-            root.file.definitions.append(Definition("tool", "*", root, sure=False))
+            root.file.definitions.append(Definition("tool", ANY, root, sure=False))
             continue
         names |= {f"{method} {path}": held["operationId"] for method, path, held in made.operations()}
         for skipped in made.skipped:
@@ -99,7 +107,10 @@ def _as_hints(file: File) -> None:
     for raw in file.raw:
         if raw.rule in _AUTHORS_OWN and not file.scope.settings.checklist:
             kept.append(raw._replace(severity="warning"))
-        elif raw.rule in (*_AUTHORS_OWN, "unconvertible-spec") or catalogue()[raw.rule].group == "files":
+        elif (
+            raw.rule in (*_AUTHORS_OWN, "unconvertible-spec", "hard-coded-secret")
+            or catalogue()[raw.rule].group == "files"
+        ):
             kept.append(raw)
         elif (raw.rule, raw.refuses) not in seen:
             seen.add((raw.rule, raw.refuses))

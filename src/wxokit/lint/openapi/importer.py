@@ -1,10 +1,10 @@
 """What makes IBM's importer (2.19.1) reject a spec. It stops at the first of these, and often with a traceback."""
 
-import re
 from typing import Any, NamedTuple
 
 from .. import edits
 from ..agents import json_schema
+from ..names import as_tool_name
 from ..nodes import Node
 from ..shapes import Shapes, expect, facts, require
 
@@ -26,7 +26,7 @@ class Operation(NamedTuple):
 
     @property
     def name(self) -> str:
-        return re.sub(r"[\W_]+", "_", self.node["operationId"].text)
+        return as_tool_name(self.node["operationId"].text)
 
 
 def list_operations(root: Node) -> list[Operation]:

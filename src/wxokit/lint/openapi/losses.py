@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from wxokit.runtime.secrets import is_secret_name
 
 from .. import edits
+from ..names import as_tool_name
 from ..nodes import Node
 from ..wording import is_vague, only_reads
 from .importer import JSON, Operation
@@ -67,7 +68,7 @@ def check_operation(operation: Operation, root: Node) -> None:
     if node["servers"]:
         problem = f"IBM's importer drops the servers of {operation.label}, and uses the spec's."
         node["servers"].report("ignored-value", problem, "Move the operation to a spec of its own.")
-    route = re.sub(r"[\W_]+", "_", f"{operation.path}_{operation.method.lower()}")
+    route = as_tool_name(f"{operation.path}_{operation.method.lower()}")
     if operation.name.endswith(route) and len(operation.name) > len(route) > len(operation.method) + 1:
         remedy = f'Set `operation_id="{operation.name.removesuffix(route)}"` on the route, or use `expose`.'
         node["operationId"].report("generated-name", f"The model will see the name `{operation.name}`.", remedy)

@@ -1,5 +1,6 @@
 """Findings for a terminal."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from unicodedata import east_asian_width
@@ -7,9 +8,8 @@ from unicodedata import east_asian_width
 from wxokit.timeline.text import printable
 
 from .. import Change, Report
-from ..findings import SEVERITIES, Finding
+from ..findings import SEVERITIES, Finding, Fix
 from ..rules import Rule
-from ..secrets import hidden
 
 #: Gives text a colour, or leaves it as it is.
 Paint = Callable[[str, str], str]
@@ -44,7 +44,7 @@ def render(finding: Finding, paint: Paint = unpainted) -> str:
         lines += [f" {finding.line} | {shown}", f" {margin} | {marks}"]
     notes = [_line(finding.remedy), *["IBM's CLI refuses this file."] * finding.adk_refuses]
     if finding.fix:
-        notes.append(f"{'--fix' if finding.fix.safe else '--fix --unsafe-fixes'} can {_line(finding.fix.title)}.")
+        notes.append(f"{_option(finding.fix)} can {_line(finding.fix.title)}.")
     return "\n".join([*lines, f" {margin} = {' '.join(notes)}"])
 
 
@@ -57,23 +57,25 @@ def summary(report: Report) -> str:
         return "No agent, connection, toolkit, knowledge base, spec or tool was found."
     severities = Counter(each.severity for each in report.findings)
     found = ", ".join(counted(severities[each], each) for each in SEVERITIES if severities[each])
-    safe, unsafe = (
-        sum(bool(each.fix) and each.fix[2] is kind for each in report.findings if each.fix) for kind in (True, False)
+    fixes = Counter(_option(each.fix) for each in report.findings if each.fix)
+    fixable = ", ".join(f"{number} with {option}" for option, number in sorted(fixes.items()))
+    return f"{found or 'Nothing found'} in {counted(report.files, 'file')}." + (
+        f" Fixable: {fixable}." if fixes else ""
     )
-    fixable = [f"{safe} with --fix"] * bool(safe) + [f"{unsafe} with --fix --unsafe-fixes"] * bool(unsafe)
-    return (
-        f"{found or 'Nothing found'} in {counted(report.files, 'file')}."
-        + f" Fixable: {', '.join(fixable)}." * bool(fixable)
-    )
+
+
+def _option(fix: Fix) -> str:
+    return "--fix" if fix.safe else "--fix --unsafe-fixes"
 
 
 def diff(change: Change) -> Iterator[str]:
     """A patch, in which any secret is starred out."""
     from difflib import unified_diff
 
-    before, after = (hidden(each.decode(), change.secrets).split("\n") for each in (change.before, change.after))
-    before, after = ([f"{line}\n" for line in lines[:-1]] + list(filter(None, lines[-1:])) for lines in (before, after))
-    for line in unified_diff(before, after, f"a/{change.shown}", f"b/{change.shown}"):
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", each.decode()) for each in (change.before, change.after))
+    for number, line in enumerate(unified_diff(before, after, f"a/{change.shown}", f"b/{change.shown}")):
+        if number > 1:
+            line = line[0] + change.secrets.hidden(line[1:], is_code=change.shown.endswith(".py"))
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 

@@ -19,11 +19,11 @@ from wxokit.project.requirements import requirements_files
 
 from ..files import Definition, File, Spot
 from ..findings import Severity
-from . import checklist, definitions, effects, http, tools
+from . import checklist, credentials, definitions, effects, http, signatures, tools
 from .module import Function, Module
-from .requirements import BROUGHT_BY_ADK, check_requirements, is_covered, package_for
+from .requirements import BROUGHT_BY_ADK, check_requirements, is_covered, package_for, provided_name
 
-_may_define = re.compile(r"tool|\n@|ibm_watsonx_orchestrate|FastAPI|APIRouter").search
+_may_define = re.compile(r"tool|\n@|ibm_watsonx_orchestrate|FastAPI|APIRouter|expose|_validator").search
 
 
 class PythonFiles:
@@ -39,46 +39,48 @@ class PythonFiles:
         """Whether it is a tool file."""
         if file.text.startswith(BUILT_MARK) or not _may_define(file.text):
             return False
-        is_meant = (
-            file.path in file.scope.project.tools or looks_like_tool(file.text.encode(errors="replace")) is not None
+        is_meant = looks_like_tool(file.text.encode(errors="replace")) and re.search(
+            "wxo|watsonx|observable", file.text
         )
-        if (
-            module := _parsed(file, is_meant=is_meant and re.search("wxo|watsonx|observable", file.text) is not None)
-        ) is None:
+        module = _parsed(file, is_meant=bool(is_meant) or file.path in file.scope.project.tools)
+        if module is None:
             return bool(file.raw)
-        definitions.define(module)
         declared, found = declarations(module.source, file.scope.project.root), []
+        definitions.define(module, declared)
         for each in declared:
             function = each.node if isinstance(each.node, Function) else _wrapped(module, each.node)
             if function and each.maker:
-                found.append(tools.Declared(module, each, function))
+                found.append(tool := tools.Declared(module, each, function))
+                tools.check_tool(tool)
             else:
-                given = [option.value for option in getattr(each.use, "keywords", ()) if option.arg == "name"]
-                name = module.text(given[0]) if given else each.function
-                file.definitions.append(Definition("tool", name or "*", module.at(each.use), sure=False))
-        for tool in found:
-            tools.check_tool(tool)
+                definitions.define_tool(module, each.use, each.function)
         if declared:
             self._check_tool_file(module, found)
         return bool(declared)
 
     def _check_tool_file(self, module: Module, found: list[tools.Declared]) -> None:
         file = module.file
-        effects.check_connections(module, found)
-        is_uploaded_as_is = not file.scope.configured and all(tool.is_plain for tool in found)
-        if file.chosen:
-            self._check_code(module, found)
-            if found:
-                tools.check_file_name(module, found)
-            checklist.check_plain_tools(module, found)
-            if is_uploaded_as_is:
-                effects.check_environment(module)
-        for each, _ in self._imports_of(file, module) if is_uploaded_as_is else ():
-            if each.level and not each.optional:
-                problem = "A relative import fails when IBM's CLI uploads this file alone."
-                remedy = "Import from the package root and pass it with `-p`, or use `wxokit build`."
-                Spot(file, file.line_span(each.line)).report("relative-import", problem, remedy)
-        self._check_imports(file, module)
+        credentials.check_connections(module, found)
+        imports = self._imports_of(file, module)
+        self._check_imports(file)
+        if not file.chosen:
+            return
+        self._check_code(module, found)
+        checklist.check_plain_tools(module, found)
+        for tool in found:
+            signatures.check_signature(tool)
+        if found:
+            tools.check_file_name(module, found)
+        if file.scope.configured or not all(tool.is_plain for tool in found):
+            return
+        # IBM's CLI gets this file as it is.
+        effects.check_environment(module)
+        for each, paths in imports:
+            if (each.level or paths) and not each.optional:
+                problem = "This module of the project is missing if IBM's CLI uploads the tool's file alone."
+                remedy = "Pass the package root with `-p`, and import from it by full name. Or use `wxokit build`."
+                at_most: Severity = "warning" if each.level else "hint"
+                file.add(file.line_span(each.line), "local-import", problem, remedy, at_most=at_most)
 
     def _check_code(self, module: Module, found: list[tools.Declared]) -> None:
         requests = http.requests_in(module)
@@ -97,8 +99,7 @@ class PythonFiles:
             self._imports[file] = [(each, _local_files(file, each)) for each in found]
         return self._imports[file]
 
-    def _check_imports(self, tool_file: File, module: Module) -> None:
-        self._imports_of(tool_file, module)
+    def _check_imports(self, tool_file: File) -> None:
         needed: dict[str, Spot] = {}
         reached, pending = {tool_file}, [tool_file]
         while pending:
@@ -107,11 +108,10 @@ class PythonFiles:
                 reached |= helpers
                 pending += sorted(helpers, key=lambda helper: helper.local)
                 top = each.module.partition(".")[0]
-                is_there = (
-                    top in STANDARD_LIBRARY or top in BROUGHT_BY_ADK or top == "wxokit" or top in file.scope.modules
-                )
+                is_there = top in STANDARD_LIBRARY or top in BROUGHT_BY_ADK or top == "wxokit"
+                is_there |= top in file.scope.modules and "sys.path" in tool_file.text + file.text
                 if not (each.level or each.optional or paths or is_there):
-                    needed.setdefault(top, Spot(file, file.line_span(each.line)))
+                    needed.setdefault(provided_name(each), Spot(file, file.line_span(each.line)))
         project, path = tool_file.scope.project, tool_file.path
         if (key := path if path in project.tools else path.parent) not in self._listings:
             self._listings[key] = requirements_files(project, path)

@@ -7,7 +7,8 @@ from wxokit.project.python_files import dotted, module_level
 
 from ..findings import Edit, Fix
 from .module import Module
-from .tools import Declared, signature_faults
+from .signatures import signature_faults
+from .tools import Declared
 
 _IMPORT = "from wxokit import observable_tool"
 
@@ -26,7 +27,7 @@ def check_plain_tools(module: Module, tools: list[Declared]) -> None:
     for tool in plain if plain and file.wants("uncoerced-argument") else ():
         for parameter, annotation in tool.inputs.items():
             if not re.fullmatch(
-                r"(?:str|Any|None|Optional|\W)*|(?:\w+\.)?Literal\['.*", annotation
+                r"(?:str|Any|None|Optional|\W)*+|(?:\w+\.)?Literal\['.*", annotation
             ) and not _is_coerced(tool, parameter.arg):
                 problem = f"Nothing converts `{parameter.arg}` to {annotation}, and models often send text."
                 module.at(parameter).report("uncoerced-argument", problem, "Use `@observable_tool`, which repairs it.")

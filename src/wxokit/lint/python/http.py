@@ -9,6 +9,7 @@ from wxokit.project.python_files import dotted
 
 from ..findings import Edit, Fix
 from .module import Call, Function, Module
+from .strings import Piece, Quoted, Text, pieces
 from .tools import Declared
 
 _METHODS = frozenset({"get", "post", "put", "patch", "delete", "head", "options", "request"})
@@ -59,82 +60,17 @@ def _library(module: Module, call: Call) -> str:
         return ""
     held = call.node.func.value
     made = [each for each in [held, *module.values(held, call.function)] if isinstance(each, ast.Call)]
-    return next((_CLIENTS[name] for each in made if (name := module.name_of(each.func)) in _CLIENTS), "")
+    names = [module.name_of(each.func) for each in made]
+    # A function of this file may make the client.
+    names += [
+        each.callee for name in names if name in module.functions for each in module.calls_in(module.functions[name])
+    ]
+    return next((_CLIENTS[name] for name in names if name in _CLIENTS), "")
 
 
 def _is_url(module: Module, node: ast.expr | None, function: Function | None) -> bool:
     first = next(pieces(module, node, function), None) if node else None
-    return isinstance(first, Literal) and re.match(r"/\w|https?://", first.text) is not None
-
-
-class Literal(NamedTuple):
-    text: str
-    node: ast.expr
-
-
-def pieces(module: Module, node: ast.expr, function: Function | None) -> Iterator[Literal | ast.expr]:
-    """The text and the expressions that a string is put together from, in order."""
-    pending: list[Literal | ast.expr] = [node]
-    for _ in range(200):
-        if not pending:
-            return
-        part = pending.pop()
-        if isinstance(part, Literal) or (inner := _parts(module, part, function)) is None:
-            yield part
-        else:
-            pending += inner[::-1]
-
-
-def _parts(module: Module, node: ast.expr, function: Function | None) -> list[Literal | ast.expr] | None:
-    match node:
-        case ast.Constant(value=str(text)):
-            return [Literal(text, node)]
-        case ast.JoinedStr(values=values):
-            return [Literal(str(each.value), node) if type(each) is ast.Constant else each for each in values]
-        case ast.FormattedValue(value=value) | ast.Call(func=ast.Name(id="str"), args=[value]):
-            return [value]
-        case ast.BinOp(left=left, op=ast.Add(), right=right):
-            return [left, right]
-        case ast.BinOp(left=left, op=ast.Mod(), right=right):
-            given = right.elts if isinstance(right, ast.Tuple) else [right]
-            return _filled(module, left, function, r"%[sd]", given, {})
-        case ast.Call(func=ast.Attribute(value=value, attr="format"), args=given, keywords=keywords):
-            return _filled(module, value, function, r"\{\w*\}", given, {each.arg: each.value for each in keywords})
-        case ast.Call(func=ast.Attribute(value=value, attr="strip" | "rstrip" | "lstrip" | "lower" | "upper")):
-            return [value]
-        case ast.Call(func=func, args=[value]) if dotted(func).endswith("quote") and not node.keywords:
-            # With no `safe=""`, it leaves slashes as they are.
-            return [ast.copy_location(ast.Starred(value), node)]
-        case ast.Call(func=func, args=[base, path]) if dotted(func).endswith("urljoin"):
-            return [base, Literal("/", node), path]
-        case ast.Call(func=func, args=[_, default]) if dotted(func).endswith(("getenv", "environ.get")):
-            return [default] if module.text(default) else None
-        case ast.Name() if not _is_parameter(node, function) and len(values := module.values(node, function)) == 1:
-            return list(values)
-    return None
-
-
-def _is_parameter(node: ast.Name, function: Function | None) -> bool:
-    return function is not None and any(
-        each.arg == node.id for each in [*function.args.args, *function.args.kwonlyargs]
-    )
-
-
-def _filled(
-    module: Module,
-    template: ast.expr,
-    function: Function | None,
-    hole: str,
-    given: list[ast.expr],
-    named: dict[str | None, ast.expr],
-) -> list[Literal | ast.expr] | None:
-    if (text := module.text(template, function)) is None:
-        return None
-    unnamed, filled = iter(given), list[Literal | ast.expr]()
-    for index, part in enumerate(re.split(f"({hole})", text)):
-        value = (named.get(part[1:-1]) or next(unnamed, None)) if index % 2 else None
-        filled += [value or Literal(part, module.value(template, function))] if part else []
-    return filled
+    return isinstance(first, Text) and re.match(r"/\w|https?://", first.text) is not None
 
 
 def check_requests(module: Module, requests: list[Request], tools: list[Declared]) -> None:
@@ -146,21 +82,27 @@ def check_requests(module: Module, requests: list[Request], tools: list[Declared
     for request in requests:
         _check_timeout(module, request)
         parts = list(pieces(module, request.url, request.call.function)) if request.url else []
-        if parts and isinstance(parts[0], Literal) and _NAMES_A_HOST.match(parts[0].text):
+        if parts and isinstance(parts[0], Text) and _NAMES_A_HOST.match(parts[0].text):
             fixed.add(parts[0].node)
         if request.call.function in by_function:
             _check_arguments(by_function[request.call.function], parts)
     for node in fixed:
         remedy = "Take it from a connection, with `service(APP_ID)` or `setting(NAME)`."
         module.at(node).report("hard-coded-url", "This address is the same in draft, live and tests.", remedy)
+    for node in _unverified(module):
+        problem = "Certificates are not checked, so anyone on the way can read this request and its credentials."
+        module.at(node).report("tls-unverified", problem, "Remove this, or give the authority's certificate.")
+
+
+def _unverified(module: Module) -> Iterator[ast.expr]:
+    switches: list[tuple[ast.expr, Function | None]] = [(each, None) for each in module.attributes("verify")]
     for call in module.calls:
-        verify = call.argument("verify")
-        is_off = verify is not None and getattr(module.value(verify, call.function), "value", None) is False
-        if (is_off and "jwt" not in call.callee) or call.last == "_create_unverified_context":
-            problem = "Certificates are not checked, so anyone on the way can read this request and its credentials."
-            module.at(verify or call.node).report(
-                "tls-unverified", problem, "Remove this, or give the authority's certificate."
-            )
+        given = call.argument("verify") or call.argument("verify_ssl")
+        given = call.argument("ssl") if call.callee.startswith("aiohttp.") else given
+        switches += [(given, call.function)] if given and "jwt" not in call.callee else []
+        if call.last == "_create_unverified_context":
+            yield call.node
+    yield from (each for each, function in switches if getattr(module.value(each, function), "value", None) is False)
 
 
 def _check_timeout(module: Module, request: Request) -> None:
@@ -176,21 +118,22 @@ def _check_timeout(module: Module, request: Request) -> None:
     if timeout is None and given:
         end = max(module.at(each).span[1] for each in given)
         # Past a closing bracket, the argument was in brackets of its own.
-        if re.fullmatch(r"(?:[\s,]|#.*)*\)", module.file.text[end : module.at(call.node).span[1]]):
+        if re.fullmatch(r"(?:[\s,]|#.*+)*+\)", module.file.text[end : module.at(call.node).span[1]]):
             fix = Fix("add a timeout", (Edit(end, end, ", timeout=30"),), False)
     problem = "This request has no timeout, so a silent server holds the tool for the platform's whole two minutes."
     module.at(timeout or call.node.func).report("no-timeout", problem, "Pass `timeout=`, in seconds.", fix=fix)
 
 
-def _check_arguments(tool: Declared, parts: list[Literal | ast.expr]) -> None:
+def _check_arguments(tool: Declared, parts: list[Piece]) -> None:
     texts = {each.arg for each, annotation in tool.inputs.items() if not _SAFE_TYPES.match(annotation)}
     before = ""
     for part in parts:
-        if isinstance(part, Literal):
+        if isinstance(part, Text):
             before += part.text
             continue
-        in_query, is_half_quoted = "?" in before, isinstance(part, ast.Starred)
-        name = dotted(part.value if isinstance(part, ast.Starred) else part)
+        in_query, is_half_quoted = "?" in before, isinstance(part, Quoted)
+        part = part.node if isinstance(part, Quoted) else part
+        name = dotted(part)
         is_replaced = any(_is_made_safe(each) for each in tool.module.values(ast.Name(name), tool.function))
         if "/" not in before or name.partition(".")[0] not in texts or is_replaced or (in_query and is_half_quoted):
             continue

@@ -12,8 +12,8 @@ from ..files import File, Spot
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Placed = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
-_NOTED = {ast.keyword, ast.Assign, ast.AnnAssign, ast.withitem, ast.Dict, ast.arguments, ast.ClassDef}
-_NOTED |= {ast.Import, ast.ImportFrom}
+_NOTED = {ast.keyword, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.withitem, ast.Dict, ast.arguments, ast.ClassDef}
+_NOTED |= {ast.Call, ast.BinOp, ast.Import, ast.ImportFrom}
 
 
 class Call(NamedTuple):
@@ -85,6 +85,12 @@ class Module:
             ):
                 self._assigned[function if type(target) is ast.Name else None, dotted(target)].append(value)
                 self._label(value, self.text(target.slice) or "" if type(target) is ast.Subscript else dotted(target))
+            case ast.AugAssign(target=ast.Name(id=name), value=value):
+                self._assigned[function, name].append(value)
+            case ast.Call(func=func, args=[*_, last]) if dotted(func).endswith(("BasicAuth", "Authenticator")):
+                self._label(last, "password")
+            case ast.BinOp(left=ast.Constant(value="Bearer "), right=value):
+                self._label(value, "token")
             case ast.withitem(context_expr=value, optional_vars=ast.Name(id=name)):
                 self._assigned[function, name].append(value)
             case ast.Dict(keys=keys, values=values):
@@ -124,6 +130,12 @@ class Module:
         """All that is assigned to a name, in this function or else in the module."""
         name = dotted(node)
         return (self._assigned.get((function, name)) or self._assigned.get((None, name), [])) if name else []
+
+    def attributes(self, name: str) -> list[ast.expr]:
+        """All that is assigned to an attribute of this name, on any object."""
+        return [
+            each for (_, target), values in self._assigned.items() if target.endswith(f".{name}") for each in values
+        ]
 
     def value(self, node: ast.expr, function: Function | None = None) -> ast.expr:
         """What a name stands for, if it is assigned once, and otherwise the node itself."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wxokit.project.errors import ProjectError
+from wxokit.project.imports import Import
 from wxokit.project.requirements import (
     ADK,
     SUPPLIED,
@@ -78,7 +79,7 @@ def check_requirements(file: File, include: Callable[[Path], set[str]]) -> set[s
 
 
 def _read(spot: Spot, line: str) -> tuple[str, bool]:
-    if severity := secrets.judge("", line):
+    if severity := spot.file.secrets.judge("", line):
         spot.report("hard-coded-secret", "This line holds what looks like a secret.", secrets.REMEDY, at_most=severity)
     try:
         requirement = None if is_index_option(line) else parse_requirement(line)
@@ -95,6 +96,13 @@ def _read(spot: Spot, line: str) -> tuple[str, bool]:
     return requirement.name, any(
         each.operator in ("==", "===") and "*" not in each.version for each in requirement.specifier
     )
+
+
+def provided_name(found: Import) -> str:
+    """The part of an import that one package provides. Many share each of these first names."""
+    parts = [*found.module.split("."), *found.names[:1]]
+    depth = 3 if parts[:2] in (["google", "cloud"], ["azure", "storage"]) else 2 if parts[0] == "azure" else 1
+    return ".".join(parts[:depth])
 
 
 def package_for(module: str) -> str:

@@ -5,24 +5,21 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from wxokit.project.errors import suggest
 from wxokit.project.imports import STANDARD_LIBRARY
 from wxokit.project.python_files import Declaration, dotted
 
 from ..files import Definition
 from ..findings import Severity
-from ..names import Tool
+from ..names import ANY, Tool
+from ..shapes import facts
 from ..wording import is_vague, snake_case
 from .module import Function, Module
 
-_HIDDEN = {
-    "callbacks": "hides it from the model",
-    "run_manager": "hides it from the model",
-    "args": "shows it to the model as `v__args`",
-    "kwargs": "shows it to the model as `v__kwargs`",
-}
 _PHASES = {"AGENTPREINVOKE": "agent_pre_invoke", "AGENTPOSTINVOKE": "agent_post_invoke"}
 _FIRST_SECTION = re.compile(r"\s*(?:(?:Args|Arguments|Parameters|Returns|Raises):\s*\n|:(?:param|returns?)\b)")
-_FOREIGN_SECTION = re.compile(r"(?mi)^\s*(argumentos|par[aáâ]metros):\s*$")
+_FOREIGN_SECTION = re.compile(r"(?mi)^ *(argumentos|par[aáâ]metros): *$")
+_is_simple = re.compile(r"(?:str|int|float|bool|[lL]ist|[dD]ict|Any|None|Optional|date(?:time)?|\W)*+").fullmatch
 
 
 class Declared:
@@ -44,6 +41,10 @@ class Declared:
     def is_for_model(self) -> bool:
         """The platform calls plug-ins and join tools itself, with arguments of its own."""
         return self.option("kind").lower() in ("", "tool")
+
+    @property
+    def shows_signature(self) -> bool:
+        return "input_schema" not in self.options and None not in self.options
 
     @cached_property
     def parameters(self) -> dict[ast.arg, ast.expr | None]:
@@ -84,7 +85,7 @@ def check_tool(tool: Declared) -> None:
     detail = Tool(
         _PHASES.get(kind, kind if kind in _PHASES.values() else ""), snake_case(display or ""), tool.is_for_model
     )
-    module.file.definitions.append(Definition("tool", tool.name or "*", spot, tool.name is not None, detail))
+    module.file.definitions.append(Definition("tool", tool.name or ANY, spot, tool.name is not None, detail))
     if not module.file.chosen:
         return
     if tool.name and not re.fullmatch(r"\w+", tool.name):
@@ -94,15 +95,14 @@ def check_tool(tool: Declared) -> None:
     if outer is not None:
         problem = "A decorator above the tool's own usually hides it: IBM's CLI then imports nothing, and exits 0."
         module.at(outer).report("hidden-tool", problem, "Put the tool's decorator first.")
+    _check_options(tool)
     _check_description(tool)
-    if "input_schema" not in tool.options and None not in tool.options:
-        _check_signature(tool)
+    if tool.shows_signature:
         for parameter in _undescribed(tool):
             problem = f"The model is told nothing about `{parameter.arg}` but its name and type."
             module.at(parameter).report("undescribed-parameter", problem, "Describe it under `Args:` in the docstring.")
     if tool.is_plain:
         _check_docstring(tool)
-        _check_return(tool)
 
 
 def _check_description(tool: Declared) -> None:
@@ -113,70 +113,37 @@ def _check_description(tool: Declared) -> None:
         return
     if not text.strip():
         problem = f"`{tool.name or tool.function.name}` has no description, and the model chooses tools by it."
-        refuses = given is None and (tool.is_plain or not tool.docstring)
-        spot.report("missing-description", problem, "Start its docstring with what it does.", refuses=refuses)
-    elif tool.is_for_model and is_vague(re.split(r"\n\s*(?:Args:|Returns:|:param)", text)[0], tool.name or ""):
+        # Another decorator may supply the docstring.
+        is_sure = len(tool.function.decorator_list) < 2
+        refuses = is_sure and given is None and (tool.is_plain or not tool.docstring)
+        remedy = "Start its docstring with what it does."
+        spot.report("missing-description", problem, remedy, refuses=refuses, at_most="error" if is_sure else "warning")
+    elif tool.is_for_model and is_vague(re.split(r"\n *(?:Args:|Returns:|:param)", text)[0], tool.name or ""):
         spot.report(
             "vague-description", "Its description says no more than its name.", "Say what it does, and when to use it."
         )
 
 
-def _check_signature(tool: Declared) -> None:
-    for node, rule, problem, remedy in signature_faults(tool):
-        # `observable_tool` refuses at import what IBM's decorator lets through.
-        refuses = not tool.is_plain or rule == "unsupported-signature"
-        at_most: Severity = "warning" if rule == "untyped-parameter" and not refuses else "error"
-        tool.module.at(node).report(rule, problem, remedy, refuses=refuses, at_most=at_most)
-    for each, annotation in tool.inputs.items() if tool.is_plain else ():
-        if tool.parameters[each] is None and re.match(r"(?:\w+\.)?Optional\[|None \||.*\| None$", annotation):
-            problem = f"With no default, the model is told that `{each.arg}` is required and cannot be null."
-            tool.module.at(each).report("optional-without-default", problem, "Add `= None`.")
-
-
-def signature_faults(tool: Declared) -> Iterator[tuple[ast.arg, str, str, str]]:
-    """Each parameter that cannot reach the model as it is written, with the rule, the problem and the remedy."""
-    given = tool.function.args
-    for each in filter(None, (given.vararg, None if "enable_dynamic_input_schema" in tool.options else given.kwarg)):
-        yield each, "hidden-parameter", f"The ADK shows `{each.arg}` to the model as one argument.", "Name each one."
-    runs = {each: text for each, text in tool.annotations.items() if "AgentRun" in text}
-    exact = [each for each, text in runs.items() if not tool.is_plain or text.endswith("AgentRun")]
-    for each in exact[1:]:
-        yield each, "unsupported-signature", "A tool takes one `AgentRun`.", "Remove this one."
-    for each, text in runs.items():
-        if each not in exact and re.search(r"Optional\[|None", text):
-            problem = "The ADK does not see an optional `AgentRun` as the run, and asks the model for it."
-            yield each, "hidden-parameter", problem, "Annotate it as plain `AgentRun`."
-    for each, annotation in tool.inputs.items():
-        name, default = each.arg, tool.parameters[each]
-        if name == "model_config":
-            yield each, "unsupported-signature", "pydantic takes `model_config` for its own settings.", "Rename it."
-        elif name in _HIDDEN or name.startswith("_"):
-            problem = f"Given the name `{name}`, the ADK {_HIDDEN.get(name, 'hides it from the model')}."
-            yield each, "hidden-parameter", problem, "Rename it."
-        elif not annotation:
-            problem = f"`{name}` has no type, so the model cannot know what to send."
-            yield each, "untyped-parameter", problem, f"Annotate it, as in `{name}: str`."
-        elif re.search(r"Field\(.*\b(?:validation_)?alias=", annotation + (ast.unparse(default) if default else "")):
-            yield (
-                each,
-                "hidden-parameter",
-                f"The ADK drops the alias of `{name}`.",
-                "Name it as the model should see it.",
-            )
-
-
 def _undescribed(tool: Declared) -> Iterator[ast.arg]:
+    described = set(_described(tool))
     for each, annotation in tool.inputs.items():
-        name, default = re.escape(each.arg), tool.parameters[each]
-        google = rf"^\s*(?:[-*] +)?{name}\s*(?:\(.*\))?\s*:\s*\S"
-        is_listed = re.search(rf"(?m){google}|^\s*[:@]param\s+(?:.*\s)?{name}\s*:\s*\S|^{name}\n\s+\S", tool.docstring)
+        default = tool.parameters[each]
         is_marked = "description=" in annotation + (ast.unparse(default) if type(default) is ast.Call else "")
         # A model or an alias may carry its own descriptions.
-        is_simple = re.fullmatch(
-            r"(?:str|int|float|bool|[lL]ist|[dD]ict|Any|None|Optional|date(?:time)?|\W)*", annotation
-        )
-        if not is_listed and not is_marked and (is_simple or "Literal[" in annotation):
+        is_simple = _is_simple(annotation) or "Literal[" in annotation
+        if each.arg not in described and not is_marked and is_simple:
             yield each
+
+
+def _described(tool: Declared) -> Iterator[str]:
+    """The names that the docstring says something of, in Google's, Sphinx's or NumPy's style."""
+    lines = [line for line in tool.docstring.splitlines() if line.strip()]
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        entry = re.match(r"( *)(?:[:@]param +(?:.* )?|([-*]) +)?(\w+) *(?:\(.*\) *)?(?::(.*)|$)", line)
+        # Only `observable_tool` takes the bullets off.
+        if entry and not (entry[2] and tool.is_plain):
+            is_continued = len(following) - len(following.lstrip()) > len(entry[1])
+            yield from [entry[3]] if (entry[4] or "").strip() or is_continued else []
 
 
 def _check_docstring(tool: Declared) -> None:
@@ -184,7 +151,7 @@ def _check_docstring(tool: Declared) -> None:
     if heading := _FOREIGN_SECTION.search(tool.docstring):
         problem = f"IBM's CLI does not read `{heading[1]}:`, so the parameters get no descriptions."
         spot.report("docstring-format", problem, "Write `Args:`, or use `@observable_tool`.")
-    after = re.split(r"(?m)^Args:\s*$", tool.docstring, maxsplit=1)[1:]
+    after = re.split(r"(?m)^Args: *$", tool.docstring, maxsplit=1)[1:]
     if (
         after
         and "description" not in tool.options
@@ -194,10 +161,17 @@ def _check_docstring(tool: Declared) -> None:
         spot.report("docstring-format", problem, "Move it above `Args:`.")
 
 
-def _check_return(tool: Declared) -> None:
-    returns = tool.function.returns
-    if returns is None or tool.module.origins.get("annotations") != "__future__.annotations":
-        return
-    if "output_schema" not in tool.options and any(dotted(each) in tool.module.classes for each in ast.walk(returns)):
-        problem = "Under `from __future__ import annotations`, IBM's CLI cannot resolve this return type."
-        tool.module.at(returns).report("unsupported-signature", problem, "Remove that import.", refuses=True)
+def _check_options(tool: Declared) -> None:
+    known = [*facts()["tool_options"], *(() if tool.is_plain else ("domain", "connections", "redact"))]
+    for option in getattr(tool.use, "keywords", ()):
+        spot = tool.module.at(option)
+        if option.arg and option.arg not in known:
+            remedy = suggest(option.arg, known)
+            spot.report("unsupported-signature", f"The decorator has no option `{option.arg}`.", remedy, refuses=True)
+        elif option.arg == "permission":
+            choices, text = facts()["permissions"], tool.module.text(option.value)
+            owner, _, member = dotted(option.value).rpartition(".")
+            is_member = owner.endswith("ToolPermission")
+            choices = [each.upper() for each in choices] if is_member else choices
+            if (given := member if is_member else text) is not None and given not in choices:
+                spot.report("wrong-value", f"There is no permission `{given}`.", suggest(given, choices), refuses=True)
