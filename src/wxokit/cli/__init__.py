@@ -17,6 +17,8 @@ _COMMANDS = {
     "show": "Print what the model is told about a tool.",
     "openapi": "Convert a spec or an app into tools that WxO imports.",
     "trace": "Print the timeline of a call or a case.",
+    "ui": "Serve the timeline, and collect events.",
+    "prune": "Delete old events.",
 }
 
 
