@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import lru_cache
+from importlib import import_module
 from time import monotonic
 from typing import Any
 
@@ -14,6 +15,7 @@ from pydantic_core import to_json
 from .redaction import Redactor
 
 Event = dict[str, Any]
+#: One that can wait until an event is safe also has `commit(event)`, which raises `AuditError` if it is not.
 Destination = Callable[[Event], None]
 
 # The platform keeps the last 20 KB of a call's log.
@@ -24,6 +26,14 @@ _PAYLOADS = ("input", "output", "data", "error")
 logger = logging.getLogger("wxokit.trace")
 if logger.level == logging.NOTSET:
     logger.setLevel(logging.INFO)
+
+
+class AuditError(Exception):
+    """`write_audit` could not commit its event to the database."""
+
+
+def warn(problem: object) -> None:
+    _log(logging.WARNING, f"{str(problem).rstrip('.')}. Events go to the log.")
 
 
 def to_log(event: Event) -> None:
@@ -82,7 +92,7 @@ class ToFile:
         except OSError as error:
             if not self._warned:
                 self._warned = True
-                _log(logging.WARNING, f"Cannot write {self._path} ({error.strerror}): events go to the log.")
+                warn(f"Cannot write {self._path} ({error.strerror})")
             to_log(event)
 
     def _keep_open(self) -> None:
@@ -103,15 +113,32 @@ class ToFile:
     __del__ = _close
 
 
+def is_event_file(setting: str) -> bool:
+    return setting.lower().endswith(".jsonl") and "://" not in setting
+
+
+def is_collector(setting: str) -> bool:
+    return setting.lower().startswith(("http://", "https://"))
+
+
 @lru_cache(maxsize=1)
-def destination(setting: str) -> Destination | None:
-    """The destination that a value of `WXOKIT_TRACE` names, or None for `off`."""
+def destination(setting: str, token: str = "") -> Destination | None:
+    """The destination that a value of `WXOKIT_TRACE` names, or None for `off`. `token` is a collector's."""
     setting = setting.strip()
     if setting.lower() == "off":
         return None
-    if setting.lower().endswith(".jsonl") and "://" not in setting:
+    if setting.lower() in ("", "log"):
+        return to_log
+    if is_event_file(setting):
         return ToFile(setting)
-    if setting.lower() not in ("", "log"):
-        # The value is not repeated, since it may be a URL with a password.
-        _log(logging.WARNING, "WXOKIT_TRACE is not `log`, `off` or a path ending in .jsonl: events go to the log.")
+    # A built tool holds this module under another name, and nothing of the package that supplies the rest.
+    if __name__ == "wxokit.runtime.destinations":
+        supplied: Destination = import_module("wxokit.store.destinations").destination(setting, token)
+        return supplied
+    if is_collector(setting):
+        from .collector import ToCollector
+
+        return ToCollector(setting, token)
+    # The value is not repeated, since it may be a URL with a password.
+    warn("In a built tool, WXOKIT_TRACE can be `log`, `off`, a .jsonl path or a collector's URL")
     return to_log

@@ -4,13 +4,14 @@ import os
 import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .connections import Environment, environment
-from .destinations import MORE_REPAIRS, Destination, Event, destination
+from .destinations import MORE_REPAIRS, AuditError, Destination, Event, destination
 from .redaction import Redactor, field_names
 from .secrets import secrets_in
 
@@ -32,7 +33,12 @@ if hasattr(os, "register_at_fork"):
 
 @lru_cache(maxsize=1)
 def _settings(now: Environment) -> tuple[Destination | None, frozenset[str]]:
-    return destination(now.variables.get("WXOKIT_TRACE", "")), secrets_in(now)
+    setting, token = (now.variables.get(name, "") for name in ("WXOKIT_TRACE", "WXOKIT_TRACE_TOKEN"))
+    return destination(setting, token), secrets_in(now)
+
+
+def _prefix(kind: str, name: str) -> str:
+    return f"{'step' if kind == 'step' else 'tool'}.{name}"
 
 
 class Source:
@@ -52,6 +58,7 @@ class Source:
         self.domain = domain
         self.connections = tuple(connections)
         self.redact = field_names(redact)
+        self.prefix = _prefix(kind, name)
 
 
 class Call:
@@ -65,6 +72,10 @@ class Call:
     refusal: Exception | None = None
     #: Whether its final event is written. Later endings are passed over.
     is_over = False
+    #: For a call that is written after the fact, or ended by another process: its times, as `time.time()` gives them.
+    began_at: float | None = None
+    ended_at: float | None = None
+    _audits: list[str] | None = None
     _started: Event | None = None
     _notes: Mapping[str, Any] = {}
 
@@ -88,6 +99,16 @@ class Call:
     def traceparent(self) -> str:
         return f"00-{self.trace_id}-{self.span_id}-01"
 
+    def pin(self, key: str) -> None:
+        """Derive this call's ids, and those of its audit events, from its trace and `key`.
+
+        A store keeps the first event of each id, so whoever replays the call adds only what is missing. Set `trace_id`,
+        `parent_id` and `case_id` first, if they are stored ones. An attempt that may end otherwise needs its own key.
+        """
+        self._ids = _digest(self.trace_id, key)[:112]
+        self.span_id = self._ids[:16]
+        self._audits = []
+
     def start(self, arguments: Mapping[str, Any], repairs: Sequence[Mapping[str, Any]] = ()) -> None:
         if self._write is None:
             return
@@ -109,7 +130,9 @@ class Call:
             )
         if len(repairs) > MAX_REPAIRS:
             shown.append(MORE_REPAIRS)
-        self._started = self._event(self._ids[48:80], f"tool.{self.source.name}.started", "started", recorded, shown)
+        self._started = self._event(self._ids[48:80], f"{self.source.prefix}.started", "started", recorded, shown)
+        if self.began_at:
+            self._started["ts"] = _timestamp(self.began_at)
         self._write(self._started)
 
     def refuse(self, sent: Mapping[str, Any], problems: Sequence["Problem"]) -> Exception:
@@ -145,35 +168,44 @@ class Call:
         self.is_over = True
         event = self._started.copy()
         event["id"] = self._ids[80:]
-        event["ts"] = _timestamp()
-        event["event"] = f"tool.{self.source.name}.{status}"
+        event["ts"] = _timestamp(self.ended_at)
+        event["event"] = f"{self.source.prefix}.{status}"
         event["case_id"] = self.case_id
         event["status"] = status
-        event["duration_ms"] = int((time.perf_counter() - self._began) * 1e6) / 1e3
+        took = (self.ended_at or time.time()) - self.began_at if self.began_at else time.perf_counter() - self._began
+        event["duration_ms"] = int(took * 1e6) / 1e3 if took > 0 else 0.0
         event["output"] = output
         event["error"] = error
-        if self._notes:
-            notes = {name: note for name, note in self._notes.items() if note not in (event["input"], output, None)}
-            if notes:
-                event["data"] = notes
-        self._write(event)
+        if not self._notes:
+            self._write(event)
+            return
+        if notes := {name: note for name, note in self._notes.items() if note not in (event["input"], output, None)}:
+            event["data"] = notes
+        # It stands for an audit event, so it is committed too. But the work is done, and must not fail for that.
+        with suppress(AuditError):
+            getattr(self._write, "commit", self._write)(event)
 
     def audit(self, case_id: object, name: str, payload: object) -> None:
         """Write an audit event under this call."""
         if self._write is None:
             return
-        data = self.redactor.clean(payload)
+        data, commit = self.redactor.clean(payload), getattr(self._write, "commit", None)
         prefix, _, status = name.rpartition(".")
-        if self._started and not self.is_over and prefix == f"tool.{self.source.name}" and status in _STATUSES:
+        if self._started and not self.is_over and prefix == self.source.prefix and status in _STATUSES:
             # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
             self._notes = {**self._notes, status: data}
             self.case_id = self.case_id or self._case(case_id)
+            if commit:
+                commit(self._started | {"case_id": self.case_id})
             return
         ids = _random.randbytes(24).hex()
+        if self._audits is not None:
+            self._audits.append(content := _digest(self._ids, case_id, name, data))
+            ids = _digest(content, self._audits.count(content))[:48]
         event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
         event.update(kind="audit", span_id=ids[32:], parent_id=self.span_id if self.source.name else None, data=data)
         event["case_id"] = self._case(case_id) or self.case_id
-        self._write(event)
+        (commit or self._write)(event)
 
     def _event(self, event_id: str, name: str, status: str | None, arguments: object, repairs: list[Any]) -> Event:
         source = self.source
@@ -206,7 +238,10 @@ _NO_TOOL = Source("", kind="audit")
 
 
 def write_audit(case_id: str | int | None, event: str, payload: object = None) -> None:
-    """Record that something happened in a case. Inside a call, the event hangs under that call."""
+    """Record that something happened in a case. Inside a call, the event hangs under that call.
+
+    If events go to a database, this returns once the event is committed, and raises `AuditError` if it cannot be.
+    """
     if not isinstance(event, str) or not event:
         raise TypeError("write_audit(case_id, event, payload) needs an event name as text, such as 'case.approved'.")
     (current_call.get() or Call(_NO_TOOL)).audit(case_id, event, payload)
@@ -218,15 +253,21 @@ def ended(started: Event, error: Mapping[str, str]) -> Event:
     return started | {
         "id": _random.randbytes(16).hex(),
         "ts": _timestamp(),
-        "event": f"tool.{started['tool']}.failed",
+        "event": f"{_prefix(started['kind'], started['tool'])}.failed",
         "status": "failed",
         "duration_ms": round(max(took, 0) * 1e3, 3),
         "error": dict(error),
     }
 
 
-def _timestamp() -> str:
-    nanoseconds = str(time.time_ns())
+def _digest(*parts: object) -> str:
+    from hashlib import sha512
+
+    return sha512(ascii(parts).encode()).hexdigest()
+
+
+def _timestamp(moment: float | None = None) -> str:
+    nanoseconds = str(int(moment * 1e9) if moment else time.time_ns())
     return f"{_clock(nanoseconds[:-9])}.{nanoseconds[-9:-3]}Z"
 
 

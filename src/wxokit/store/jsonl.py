@@ -1,16 +1,28 @@
 """Reads events back from a `.jsonl` destination."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
-Event = dict[str, Any]
+from wxokit.runtime.destinations import Event as Event
 
-_SHORTEST_PREFIX = 6
+from .parsing import parse_event
+
+SHORTEST_PREFIX = 6
 # Longer than any one event.
 _TAIL_BYTES = 2_000_000
+
+
+def traces_named(identifier: str, events: Iterable[Event]) -> set[str]:
+    """The traces that have this case id, or a trace or span id that starts with it."""
+    is_prefix = len(identifier) >= SHORTEST_PREFIX
+    return {
+        event["trace_id"]
+        for event in events
+        if event["case_id"] == identifier
+        or (is_prefix and (event["trace_id"].startswith(identifier) or event["span_id"].startswith(identifier)))
+    }
 
 
 class EventFile:
@@ -20,6 +32,11 @@ class EventFile:
         self.path = path
         self.skipped = 0
         self.position = 0
+
+    def fingerprint(self) -> str:
+        """The same while the file grows or moves, and another once it is begun anew."""
+        with self.path.open("rb") as file:
+            return sha256(file.readline(_TAIL_BYTES)).hexdigest()
 
     def read(self, *needles: bytes, start: int = 0) -> Iterator[Event]:
         """The events in order, from byte `start` to `position`. Given needles, lines with none are not parsed."""
@@ -32,27 +49,18 @@ class EventFile:
                 if not holds(line) or line.isspace():
                     continue
                 try:
-                    event = json.loads(line)
-                except (ValueError, RecursionError):
-                    event = None
-                if isinstance(event, dict) and all(
-                    type(event.get(key)) is str for key in ("trace_id", "span_id", "ts")
-                ):
-                    yield event
-                else:
+                    yield parse_event(line.removeprefix(b"\xef\xbb\xbf"))
+                except ValueError:
                     self.skipped += 1
+                    if not line.endswith(b"\n"):  # it may still be being written, so the next reading starts at it
+                        self.position -= len(line)
+                        return
 
     def find(self, identifier: str) -> list[Event]:
-        """All the events of each trace that has this case id, or a trace or span id that starts with it."""
-        is_prefix = len(identifier) >= _SHORTEST_PREFIX
+        """All the events of each trace that the identifier names."""
         # The longest part of it that every JSON writer spells the same way.
         needle = max(re.findall(r"[A-Za-z0-9_.-]*", identifier), key=len)
-        traces = {
-            event["trace_id"]
-            for event in self.read(needle.encode())
-            if event.get("case_id") == identifier
-            or (is_prefix and (event["trace_id"].startswith(identifier) or event["span_id"].startswith(identifier)))
-        }
+        traces = traces_named(identifier, self.read(needle.encode()))
         skipped = self.skipped
         events = (
             [event for event in self.read(*map(str.encode, traces)) if event["trace_id"] in traces] if traces else []

@@ -1,0 +1,47 @@
+"""SQLite files, through the standard library alone."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from wxokit.runtime.destinations import Event
+
+from .rows import FORMAT, VERSION_TABLE, inserts
+
+#: How long a write waits for another, in seconds.
+PATIENCE = 10
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """A connection whose commits reach the disk, and whose readers never hold up a writer."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Never an existing file: closing it would release the locks that this process's other connections hold.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    connection = sqlite3.connect(path, timeout=PATIENCE, check_same_thread=False, cached_statements=32)
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        except sqlite3.Error as error:
+            # When two processes turn a new file to WAL, SQLite fails one of them without waiting.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                connection.close()
+                raise
+            time.sleep(0.01)
+        else:
+            return connection
+
+
+def append_if_current(path: Path, events: Sequence[Event]) -> bool:
+    """Add events to a store that needs no migration, which spares a short command the import of SQLAlchemy."""
+    with suppress(sqlite3.Error, OSError), closing(connect(path)) as connection:
+        if connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(FORMAT,)]:
+            with connection:
+                for statement, values in inserts(events, "?"):
+                    connection.execute(statement, values)
+            return True
+    return False

@@ -1,0 +1,39 @@
+"""The tables as they are now. A change here needs a migration, and a new `rows.FORMAT`."""
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+
+# Ordered by bytes in both databases, whatever the server's language.
+_KEY = Text().with_variant(Text(collation="C"), "postgresql")
+
+metadata = MetaData()
+
+#: `body` is the whole event. The other columns repeat what is searched for.
+events = Table(
+    "wxokit_events",
+    metadata,
+    Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", _KEY, nullable=False),
+    Column("ts", _KEY, nullable=False),
+    Column("trace_id", _KEY, nullable=False),
+    Column("span_id", _KEY, nullable=False),
+    Column("case_id", Text),
+    Column("tool", Text),
+    Column("kind", Text, nullable=False),
+    Column("status", Text),
+    Column("duration_ms", Double),
+    Column("repaired", Text),
+    Column("body", Text, nullable=False),
+    Index("wxokit_events_id", "id", unique=True),
+    Index("wxokit_events_case", "case_id", "ts"),
+    Index("wxokit_events_trace", "trace_id", "span_id"),
+    Index("wxokit_events_tool", "tool", "ts"),
+    Index("wxokit_events_time", "ts"),
+)
+
+#: How far each `.jsonl` file has been read in, so that what was pruned does not come back.
+imports = Table(
+    "wxokit_imports",
+    metadata,
+    Column("file", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+)
