@@ -1,9 +1,11 @@
 """Reads events that come from outside the process: a request, a file, or a log that somebody pasted."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from typing import BinaryIO
 
 from pydantic_core import SchemaValidator, ValidationError, from_json
 from pydantic_core import core_schema as schema
@@ -43,11 +45,12 @@ _check = SchemaValidator(
     )
 ).validate_python
 
-_EVENT_START = re.compile(r'\{\s*"v"\s*:')
+_EVENT_START = re.compile(r'\{\s*"v"\s*:\s*\d+\s*,\s*"id"')
 # A JSON string that holds the start of an event, as when a trace viewer exports the log as one of its fields.
-_QUOTED_START = re.compile(r'\{\s*\\+"v\\+"\s*:')
+_QUOTED_START = re.compile(r'\{\s*\\+"v\\+"\s*:\s*\d+\s*,\s*\\+"id')
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 _LONGEST_EVENT = 1_000_000
+MAX_LOG_BYTES = 100_000_000
 
 
 def parse_event(line: bytes | str) -> Event:
@@ -97,10 +100,19 @@ class PastedLog:
                     yield from self._unquote(line, depth)
 
     def _unquote(self, line: str, depth: int) -> Iterator[Event]:
-        strings = [each for each in _STRING.findall(line) if _QUOTED_START.search(each)]
-        # With none, what was copied is the inside of a string.
-        for string in strings or [f'"{line[line.index("{") :].strip()}"']:
+        is_inside_a_string = line.partition('"')[0].endswith("\\")
+        for string in filter(_QUOTED_START.search, _STRING.findall('"' * is_inside_a_string + line.rstrip() + '"')):
             try:
                 yield from self._scan(json.loads(string, strict=False), depth + 1)
             except ValueError:
                 self.skipped += 1
+
+
+def read_log(source: BinaryIO) -> PastedLog:
+    """Raises `ValueError` past the size limit."""
+    content = source.read(MAX_LOG_BYTES + 1)
+    if len(content) > MAX_LOG_BYTES:
+        raise ValueError(f"is over {MAX_LOG_BYTES // 10**6} MB. Cut it, or name a .jsonl file in WXOKIT_TRACE")
+    # PowerShell's `>` writes UTF-16.
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return PastedLog(content.decode("utf-16" if is_wide else "utf-8", errors="replace"))

@@ -1,9 +1,13 @@
 """A timeline for the terminal."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from wxokit.store.jsonl import Event
+if TYPE_CHECKING:
+    from wxokit.runtime.destinations import Event
 
 _WIDEST_VALUE = 400
 

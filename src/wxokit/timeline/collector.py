@@ -1,0 +1,70 @@
+"""Takes events from deployed tools. Its token writes, and does nothing else."""
+
+import os
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+
+from wxokit.runtime.collector import MAX_BYTES, MAX_EVENTS
+from wxokit.runtime.destinations import logger
+from wxokit.store import StoreError
+from wxokit.store.database import Store
+from wxokit.store.parsing import parse_event
+
+from .people import COLLECTOR_VARIABLE, checked_token, same_token
+
+
+async def read_up_to(request: Request, limit: int) -> bytes | None:
+    """The body, or None as soon as it is known to be longer or is broken off."""
+    stated = request.headers.get("content-length", "")
+    if stated.isdecimal() and int(stated[:20]) > limit:
+        return None
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                return None
+    except ClientDisconnect:
+        return None
+    return bytes(body)
+
+
+class Collector:
+    def __init__(self, store: Store, *, is_on: bool) -> None:
+        token = os.environ.get(COLLECTOR_VARIABLE, "").strip() if is_on else ""
+        self._token = token and checked_token(token, COLLECTOR_VARIABLE)
+        self._store = store
+
+    async def collect(self, request: Request) -> Response:
+        """Answers 204 once the whole batch is committed. Any other answer means that none of it is."""
+        if not self._token:
+            return _refusal(404, f"No events are collected here. That needs a database, and {COLLECTOR_VARIABLE}.")
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not same_token(token.strip(), self._token):
+            detail = {"detail": f"Send {COLLECTOR_VARIABLE} as a bearer token."}
+            return JSONResponse(detail, 401, headers={"WWW-Authenticate": "Bearer"})
+        body = await read_up_to(request, MAX_BYTES)
+        if body is None or len(lines := body.rstrip().split(b"\n", MAX_EVENTS)) > MAX_EVENTS:
+            return _refusal(413, f"A batch has at most {MAX_EVENTS} events and {MAX_BYTES} bytes. Send smaller ones.")
+        return await run_in_threadpool(self._commit, lines)
+
+    def _commit(self, lines: list[bytes]) -> Response:
+        events = []
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip():
+                    events.append(parse_event(line))
+            except ValueError as error:
+                return _refusal(422, f"Line {number} is not an event of format 1 ({error}). Send one event a line.")
+        try:
+            self._store.append(events)
+        except StoreError as error:
+            logger.error("%s", error)
+            return _refusal(503, "The events could not be stored. Send them again later.")
+        return Response(status_code=204)
+
+
+def _refusal(status: int, detail: str) -> Response:
+    return JSONResponse({"detail": detail}, status)
