@@ -57,9 +57,23 @@ def test_call_prints_the_result_and_trace_reads_it_back(scaffold, wxokit):
     timeline = wxokit("trace").stdout
     assert timeline in called.stderr
     assert 'repair  notify was "false" (quoted-scalar)' in timeline
-    assert result["temp_password"] not in (scaffold / ".wxokit/trace.jsonl").read_text()
+    assert result["temp_password"].encode() not in b"".join(map(Path.read_bytes, scaffold.glob(".wxokit/wxokit.db*")))
     lines = wxokit("trace", timeline.split()[1][:8], "--format", "json").stdout.splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["started", None, "completed"]
+
+
+def test_a_call_stores_its_events_without_loading_sqlalchemy(tools, wxokit):
+    wxokit("call", "misbehave", "how=first", "case_id=C-1")
+    code = "import sys; sys.modules['sqlalchemy'] = None; from wxokit.cli import main; main()"
+    subprocess.run([sys.executable, "-c", code, "call", "misbehave", "how=second", "case_id=C-1"], check=True)
+    assert wxokit("trace", "C-1").stdout.count("completed") == 2
+
+
+def test_a_call_writes_to_the_database_that_is_named(tools, wxokit, postgres_url, root):
+    os.environ["WXOKIT_TRACE"] = postgres_url
+    wxokit("call", "misbehave", "how=well", "case_id=2024/001")
+    assert 'output  "well"' in wxokit("trace", "2024/001").stdout
+    assert not (root / ".wxokit/wxokit.db").exists()
 
 
 def test_a_failure_shows_the_authors_line(scaffold, wxokit):
@@ -121,7 +135,9 @@ def test_a_crash_or_the_time_limit_still_ends_the_trace(tools, root, event_schem
         event_schema.validate(outcome.events[1])
 
 
-def test_trace_finds_a_case_and_keeps_its_text_from_the_terminal(tools, wxokit, root):
+@pytest.mark.parametrize("setting", ["", ".wxokit/trace.jsonl"], ids=["database", "file"])
+def test_trace_finds_a_case_and_keeps_its_text_from_the_terminal(tools, wxokit, root, setting):
+    os.environ["WXOKIT_TRACE"] = setting
     for case in ("2024/001", "other", "2024/001"):
         assert "\x1b" not in wxokit("call", "misbehave", "how=\x1b[2J\x9b", f"case_id={case}").output
     with (root / ".wxokit/trace.jsonl").open("a") as file:

@@ -1,13 +1,14 @@
-import os
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
 from wxokit.project.config import find_project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.history import trace_setting
-from wxokit.store.jsonl import EventFile
+from wxokit.project.history import event_file, open_history
+from wxokit.store.jsonl import Event, traces_named
+from wxokit.store.parsing import read_log
 from wxokit.timeline.text import render
 
 from .console import json_result, progress, result
@@ -16,26 +17,46 @@ from .console import json_result, progress, result
 @click.command("trace")
 @click.argument("identifier", metavar="[ID]", required=False)
 @click.option("--format", "style", type=click.Choice(["text", "json"]), default="text", help="json is an event a line.")
-def command(identifier: str | None, style: str) -> None:
-    """Print the timeline of a case or a call. With no ID, that of the last call.
+@click.option("--log", type=click.File("rb"), help="Read the events in this file, such as a platform log. - is stdin.")
+def command(identifier: str | None, style: str, log: BinaryIO | None) -> None:
+    """Print the timeline of a case or a call. With no ID, that of the last call, or of all that --log holds.
 
     ID is a case id, or the first six or more characters of a trace id or a span id.
     """
-    path = Path(os.path.expanduser(trace_setting(find_project(Path()))))
-    if path.suffix.lower() != ".jsonl":
-        raise ProjectError(
-            "WXOKIT_TRACE does not name a .jsonl file, so there is nothing to read. Unset it, or name one."
-        )
-    if not path.is_file():
-        raise ProjectError(f"{shown(path)} does not exist yet. `wxokit call` and `wxokit check` write it.")
-    file = EventFile(path)
-    events = file.find(identifier) if identifier else file.latest()
-    if file.skipped:
-        progress(f"warning: {shown(path)}: passed over {file.skipped} lines that are not events.")
+    place, events = _from_log(log, identifier) if log else _from_project(identifier)
     if not events:
-        raise ProjectError(f"{shown(path)} holds no {f'case or call {identifier!r}' if identifier else 'events'}.")
+        raise ProjectError(f"{place} holds no {f'case or call {identifier!r}' if identifier else 'events'}.")
     if style == "text":
         result(render(events))
     else:
         for event in events:
             json_result(event, indent=None)
+
+
+def events_in(log: BinaryIO) -> list[Event]:
+    if log.isatty():
+        progress("Paste the log, then press Ctrl-D on a line of its own (on Windows, Ctrl-Z and Enter).")
+    try:
+        found = read_log(log)
+    except ValueError as error:
+        raise ProjectError(f"The log {error}.") from None
+    if found.skipped:
+        progress(f"warning: passed over {found.skipped} events in the log that are cut short or broken.")
+    return found.events
+
+
+def _from_log(log: BinaryIO, identifier: str | None) -> tuple[str, list[Event]]:
+    events = sorted(events_in(log), key=lambda event: event["ts"])
+    traces = traces_named(identifier, events) if identifier else None
+    return "The log", [event for event in events if traces is None or event["trace_id"] in traces]
+
+
+def _from_project(identifier: str | None) -> tuple[str, list[Event]]:
+    project = find_project(Path())
+    if file := event_file(project):
+        events = file.find(identifier) if identifier else file.latest()
+        if file.skipped:
+            progress(f"warning: {shown(file.path)}: passed over {file.skipped} lines that are not events.")
+        return shown(file.path), events
+    with open_history(project, progress) as store:
+        return shown(store.path) if store.path else store.name, store.find(identifier) if identifier else store.latest()

@@ -9,11 +9,14 @@ from wxokit.build.proof import without_connections
 from wxokit.project.config import Project
 from wxokit.project.connections import Declared, declared_connection, local_credentials, scheme_of
 from wxokit.runtime.connections import ENTRY_PREFIX, KEY_VALUE, REQUIRED_ENTRIES, SCHEME_PREFIX, Environment, sanitize
+from wxokit.timeline.people import APPROVERS_VARIABLE, READER_VARIABLE
 
 from .mocks import Mocks
 
 # What a Python process needs from any system.
 _SYSTEM = ("HOME", "LANG", "LC_ALL", "PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "TZ", "USERPROFILE")
+# A tool acts for the agent, which must not be able to sign in as a person.
+_PERSONAL = (APPROVERS_VARIABLE, READER_VARIABLE)
 
 
 def _kinds_in_spec(tool: dict[str, Any]) -> list[str]:
@@ -32,7 +35,7 @@ class ToolEnvironment:
     def variables(self, built: AnyBuilt) -> dict[str, str]:
         """Only the connections that are bound to this tool file are there."""
         variables = {name: value for name, value in os.environ.items() if not self._hermetic or name in _SYSTEM}
-        variables = without_connections(variables)
+        variables = {name: value for name, value in without_connections(variables).items() if name not in _PERSONAL}
         self._mocks.launch(built.connections)
         for app_id in built.connections:
             scheme, entries = self._connection(app_id, built)

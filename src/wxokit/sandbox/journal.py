@@ -1,5 +1,6 @@
 """The file through which tools and mocks hand their events back. It keeps `started` even if a tool then crashes."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,10 @@ from wxokit.project.config import Project
 from wxokit.project.history import trace_setting
 from wxokit.runtime.destinations import destination
 from wxokit.runtime.events import ended
+from wxokit.store import StoreError, flush, normalise_url
 from wxokit.store.jsonl import Event, EventFile
+from wxokit.store.sqlite import append_if_current
+from wxokit.store.urls import sqlite_path
 
 
 class Journal:
@@ -31,9 +35,18 @@ class Journal:
             last = {event["span_id"]: event for event in events if own or event["kind"] != "openapi"}
             error = {"type": failure.type, "message": failure.message}
             events += [ended(event, error) for event in reversed(last.values()) if event["status"] == "started"]
+        if events:
+            self._pass_on(events)
+        return events
+
+    def _pass_on(self, events: list[Event]) -> None:
         with suppress(OSError):  # the destination then falls back to the log
             self._project.make_state()
-        if write := destination(trace_setting(self._project)):
+        setting = trace_setting(self._project)
+        with suppress(StoreError):  # it names no database
+            if (path := sqlite_path(normalise_url(setting))) and append_if_current(path, events):
+                return
+        if write := destination(setting, os.environ.get("WXOKIT_TRACE_TOKEN", "")):
             for event in events:
                 write(event)
-        return events
+            flush()
