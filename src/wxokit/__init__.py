@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .runtime.field_validators import coerce_list as coerce_list
     from .runtime.services import service as service
     from .runtime.settings import setting as setting
+    from .runtime.steps import idempotency_key as idempotency_key
+    from .runtime.steps import step as step
     from .runtime.tool.decorator import observable_tool as observable_tool
 
 __version__ = "0.1.0"
@@ -26,10 +28,12 @@ _HOMES = {
     "ToolError": "errors",
     "coerce_int": "field_validators",
     "coerce_list": "field_validators",
+    "idempotency_key": "steps",
     "observable_tool": "tool.decorator",
     "repair": "coercion",
     "service": "services",
     "setting": "settings",
+    "step": "steps",
     "write_audit": "events",
 }
 
