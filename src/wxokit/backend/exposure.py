@@ -79,7 +79,7 @@ def expose(
         finally:
             app.exception_handlers, app.user_middleware = handlers, middleware
 
-    app.state.wxokit_spec = spec
+    app.state.wxokit_spec, app.state.wxokit_access = spec, access
     app.build_middleware_stack = build_with_tools  # type: ignore[method-assign]
 
 

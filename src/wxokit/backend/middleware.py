@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import HTTPException, RequestValidationError
 from starlette._utils import get_route_path
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,7 +18,9 @@ from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, current_call
 
 from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
+from .approvers import HEADER, PERSON, identify
 from .arguments import Reading
+from .lifecycle import run_lifespan
 from .responses import HTTPError, Watcher, answer_with
 from .routes import PublicOperation, Routes
 
@@ -42,7 +44,9 @@ class ToolMiddleware:
             await _answer(send, 200, self._served_spec(scope))
         elif kind == "http" and (found := self._routes.find(scope)):
             await self._serve(*found, scope, receive, send)
-        elif kind == "lifespan" or not presented_anywhere(self._access.tokens(), scope):
+        elif kind == "lifespan":
+            await run_lifespan(self._app, scope, receive, send)
+        elif not presented_anywhere(self._access.tokens(), scope):
             await self._app(scope, receive, send)
         elif kind == "http":
             await _answer(send, 403, {"detail": "The agent's token opens only the public operations."})
@@ -67,13 +71,21 @@ class ToolMiddleware:
         call, tokens = Call(operation.source), self._access.tokens()
         # The app's own middleware may look for this, and the router never sees a request that is refused here.
         scope["route"] = operation.route.original_route
-        if not presented(tokens, scope["headers"], operation.carriers):
+        headers = dict(scope["headers"])
+        if operation.needs_person:
+            # Whatever else comes with it, a request that holds the agent's token is the agent's.
+            token = tokens[0] if presented_anywhere(tokens, scope) else headers.get(HEADER.lower().encode(), b"")
+            try:
+                scope[PERSON] = identify(token, tokens)
+            except HTTPException as refusal:
+                await _refuse(call, send, refusal.status_code, refusal.detail)
+                return
+        elif not presented(tokens, scope["headers"], operation.carriers):
             unset = f"This backend has no agent token, so it serves no tool. Set {TOKEN_VARIABLE}."
             wrong = "The agent's token is missing or wrong. Check the tool's connection."
             await _refuse(call, send, 401 if tokens else 503, wrong if tokens else unset)
             return
         call.redactor.secrets |= spellings_of(tokens)
-        headers = dict(scope["headers"])
         if len(operation.carriers) > 1:  # the app's own credentials
             call.redactor.learn(
                 [headers.get(name, b"").decode("latin-1").rpartition(" ")[2] for name in operation.carriers]

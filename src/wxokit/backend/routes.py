@@ -13,11 +13,12 @@ from starlette.types import Scope
 from wxokit.openapi import Json
 from wxokit.runtime.events import Source
 
+from .approvers import needs_person
 from .arguments import RequestArguments
 
 
 class PublicOperation:
-    """`carriers` are the headers in which it takes the agent's token."""
+    """`carriers` are the headers in which it takes the agent's token. One that `needs_person` takes it in none."""
 
     def __init__(
         self, route: Any, written: Json, carriers: frozenset[bytes], domain: str | None, redact: Iterable[str]
@@ -28,6 +29,7 @@ class PublicOperation:
             written["operationId"], kind="openapi", domain=domain, redact=[*redact, *self.arguments.secret_names]
         )
         self.carriers = carriers
+        self.needs_person = needs_person(route.dependant)
 
 
 def documented_route(app: FastAPI, method: str, path: str) -> Any:

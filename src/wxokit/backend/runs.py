@@ -1,0 +1,100 @@
+"""Meta-tools' runs for the timeline. It needs only their database: a backend acts on a decision when one is up."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import count, islice
+from typing import TYPE_CHECKING
+
+from wxokit.store import StoreError
+from wxokit.store.engines import Database
+from wxokit.timeline.runs import Run, RunState, RunStateError
+
+from .liveness import has_been_used
+from .outcomes import RunError
+
+if TYPE_CHECKING:
+    from .ledger import Ledger, Record
+
+_PAGE = 200
+
+
+class StoredRuns:
+    def __init__(self, database_url: str) -> None:
+        self._database = Database(database_url)
+        self._opened: Ledger | None = None
+        self._lock = threading.Lock()
+
+    def find(self, state: RunState, *, case_id: str | None = None, limit: int = 50, offset: int = 0) -> Sequence[Run]:
+        with self._ledger() as ledger:
+            found = _stopped(ledger, state, case_id) if ledger else ()
+            return [_shown(each, state) for each in islice(found, offset, offset + limit)]
+
+    def decide(
+        self, run_id: str, *, approved: bool, approver: str, comment: str | None = None, approval_id: str | None = None
+    ) -> None:
+        with self._run(run_id) as (ledger, record):
+            ledger.decide(record, approval_id, approved=approved, by=approver, note=comment or "")
+
+    def resume(self, run_id: str, *, by: str) -> None:
+        with self._run(run_id) as (ledger, record):
+            if not ledger.resume(record, by=by):
+                raise RunStateError(f"The run {record.key} has not failed, or has been resumed already.")
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.client.destroy()
+        self._database.close()
+
+    @contextmanager
+    def _ledger(self) -> Iterator["Ledger | None"]:
+        """None until a backend with meta-tools has used the database, which reading must not change."""
+        with self._lock:
+            if self._opened is None and has_been_used(self._database):
+                from .ledger import Ledger
+
+                self._opened = Ledger(self._database.url)
+        try:
+            yield self._opened
+        except RunError as error:
+            raise (StoreError if error.status_code == 503 else RunStateError)(str(error)) from None
+
+    @contextmanager
+    def _run(self, run_id: str) -> Iterator[tuple["Ledger", "Record"]]:
+        with self._ledger() as ledger:
+            if not (ledger and run_id.isprintable() and (found := ledger.read([run_id]))):
+                raise RunStateError("There is no such run.")
+            yield ledger, found[0]
+
+
+def open_runs(database_url: str) -> StoredRuns:
+    """The runs in a database, which need have none yet. Nothing is connected to until it is needed."""
+    return StoredRuns(database_url)
+
+
+def _stopped(ledger: "Ledger", state: RunState, case_id: str | None) -> Iterator["Record"]:
+    seen: set[str] = set()
+    for offset in count(0, _PAGE):
+        ids = ledger.stopped(state, case_id, limit=_PAGE, offset=offset)
+        yield from (each for each in ledger.read([*dict.fromkeys(ids)]) if each.status == state and each.id not in seen)
+        seen.update(ids)
+        if len(ids) < _PAGE:
+            return
+
+
+def _shown(record: "Record", state: RunState) -> Run:
+    stop, is_waiting = record.stop, state == "waiting"
+    return Run(
+        id=record.id,
+        tool=record.tool,
+        state=state,
+        since=datetime.fromtimestamp(record.since, UTC),
+        message=stop["question"] if is_waiting else f"{stop['type']}: {stop['message']}",
+        step="approval" if is_waiting else stop["step"],
+        approval_id=stop["id"] if is_waiting else None,
+        case_id=record.origin["case_id"],
+        trace_id=record.origin["trace_id"],
+        details=stop.get("details"),
+        expires=datetime.fromtimestamp(stop["expires"], UTC) if is_waiting else None,
+    )
