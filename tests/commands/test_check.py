@@ -13,17 +13,35 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new), encoding="utf-8")
 
 
+@pytest.fixture
+def python_only(scaffold):
+    """The example less its backend, which takes seconds to start."""
+    (scaffold / "evals/cases.yaml").unlink()
+    config = scaffold / "wxokit.toml"
+    config.write_text(config.read_text().partition("# The backend's public")[0])
+    return scaffold
+
+
 def test_a_new_project_passes_from_anywhere(wxokit, root):
     wxokit("new", "helpdesk")
     assert wxokit("check", "helpdesk").stdout == (
         f"ok    build helpdesk/{TOOL}: reset_password\n"
-        "ok    build openapi.cases: run_case, get_case_status\n"
+        "ok    build openapi.cases: run_full_case, get_case_status\n"
+        "ok    build openapi.approvals: approve_case\n"
         "ok    scenario helpdesk/evals/cases.yaml\n"
         "ok    scenario helpdesk/evals/reset_password.yaml\n"
         "ok    scenario helpdesk/evals/reset_password_errors.yaml\n"
-        "5 passed, 0 failed\n"
+        "6 passed, 0 failed\n"
     )
     assert "wxokit.secrets.toml" in (root / "helpdesk/.gitignore").read_text().split()
+
+
+def test_check_keeps_no_runs_and_so_passes_again(scaffold, wxokit):
+    before = set(scaffold.rglob("*"))
+    assert wxokit("check").stdout == wxokit("check").stdout
+    added = {path.relative_to(scaffold).parts for path in set(scaffold.rglob("*")) - before}
+    assert {parts[0] for parts in added if "__pycache__" not in parts} == {".wxokit"}
+    assert "no run for case_id 2024/001" in wxokit("call", "get_case_status", "case_id=2024/001", code=1).stderr
 
 
 def test_new_replaces_nothing(wxokit, write):
@@ -53,8 +71,8 @@ def test_new_replaces_nothing(wxokit, write):
         ("from typing", "import nowhere\nfrom typing", f"FAIL  build\n      {TOOL}:3: nowhere is not"),
     ],
 )
-def test_each_kind_of_assertion_fails_on_a_broken_tool(scaffold, wxokit, old, new, message):
-    edit(scaffold / TOOL, old, new)
+def test_each_kind_of_assertion_fails_on_a_broken_tool(python_only, wxokit, old, new, message):
+    edit(python_only / TOOL, old, new)
     assert message in wxokit("check", code=1).stdout
 
 
@@ -87,7 +105,7 @@ SCENARIOS = {
 }
 
 
-def test_mistakes_in_scenarios_say_where_they_are(scaffold, wxokit, write):
+def test_mistakes_in_scenarios_say_where_they_are(python_only, wxokit, write):
     write(
         {
             f"evals/tests/{n}.yaml": text if isinstance(text, bytes) else text.encode()
@@ -96,14 +114,14 @@ def test_mistakes_in_scenarios_say_where_they_are(scaffold, wxokit, write):
     )
     output = wxokit("check", code=1).stdout
     assert [message for message in SCENARIOS.values() if message not in output] == []
-    assert output.endswith(f"5 passed, {len(SCENARIOS)} failed\n")
+    assert output.endswith(f"3 passed, {len(SCENARIOS)} failed\n")
 
 
 def test_files_as_windows_saves_them(scaffold, wxokit):
     for path in [path for path in scaffold.rglob("*") if path.is_file()]:
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     edit(scaffold / "wxokit.toml", f'"{TOOL}"', "'" + TOOL.replace("/", "\\") + "'")
-    assert wxokit("check").stdout.endswith("5 passed, 0 failed\n")
+    assert wxokit("check").stdout.endswith("6 passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -106,13 +107,15 @@ def test_the_scaffolds_readme_imports_the_whole_project(tenant, scaffold, wxokit
     for command in commands:
         tenant.run(command)
     spec, *operations = tenant.created("tools")
+    assert [each["name"] for each in operations] == ["run_full_case", "get_case_status", "approve_case"]
+    assert len({each["binding"]["openapi"]["connection_id"] for each in operations}) == 2
     for sent in operations:
         assert sent["binding"]["openapi"].pop("connection_id")
         assert sent == json.loads(wxokit("show", sent["name"], "--format", "json").stdout)
     assert list(spec["binding"]["python"].pop("connections")) == ["ad_demo"]
     assert spec["binding"]["python"].pop("requirements") == []
     assert spec == json.loads(wxokit("show", "reset_password", "--format", "json").stdout)
-    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [3]
+    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [4]
     assert "requires an app-id 'ad_demo'" in tenant.run(commands[3].removesuffix(" --app-id ad_demo"), code=1)
 
 
@@ -168,6 +171,8 @@ expose(app, {"POST /api/v1/cases/run"})
 def test_the_guides_handler_runs_as_printed(scaffold, wxokit, shared):
     model = snippet(shared, "from pydantic import BaseModel, field_validator\nfrom wxo", "\nObservabilidad")
     (scaffold / "app/main.py").write_text(GUIDE_APP % (model, snippet(shared, "from app.audit", "\n---")))
+    config = scaffold / "wxokit.toml"
+    config.write_text(re.sub(r"(?ms)^only = .*?\n|^\[openapi\.approvals\].*?\n\n", "", config.read_text()))
     result = wxokit("call", "run_case", "case_id=C-7", "target_companyid=21", 'profile_ids=["a"]')
     assert json.loads(result.stdout) == {"company": 21, "profiles": ["a"]}
     events = map(json.loads, wxokit("trace", "C-7", "--format", "json").stdout.splitlines())

@@ -116,7 +116,7 @@ def test_a_url_is_fetched_and_a_remote_reference_only_when_allowed(site, write, 
 def test_an_exposed_app_gives_only_its_public_operations(scaffold, wxokit, imported):
     spec = json.loads(wxokit("openapi", "app.main:app", "--server", "https://a.example.com/api/v1").stdout)
     assert (list(imported(spec)), spec["servers"]) == (
-        ["run_case", "get_case_status"],
+        ["run_full_case", "get_case_status", "approve_case"],
         [{"url": "https://a.example.com"}],
     )
     assert "It has no server" in wxokit("openapi", "app.main:app", code=1).stderr
@@ -222,10 +222,10 @@ def test_a_scenario_reaches_only_mocks(site, write, wxokit):
 
 
 def test_the_scaffolds_backend_is_called_and_traced(scaffold, wxokit):
-    result = wxokit("call", "run_case", "case_id=2024/001", "target_companyid=21", "profile_ids=p-1,p-2")
-    assert json.loads(result.stdout)["profile_ids"] == ["p-1", "p-2"]
+    result = wxokit("call", "run_full_case", "case_id=2024/001", "target_companyid=21", "profile_ids=p-1,p-2")
+    assert json.loads(result.stdout)["status"] == "waiting"
     assert 'repair  target_companyid was "21"' in wxokit("trace", "2024/001").stdout
-    assert "run_case was refused" in wxokit("call", "run_case", "case_id=1", code=1).stderr
+    assert "run_full_case was refused" in wxokit("call", "run_full_case", "case_id=1", code=1).stderr
 
 
 def test_a_server_from_the_environment_is_needed_only_to_build(scaffold, wxokit):

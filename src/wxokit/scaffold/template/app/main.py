@@ -3,58 +3,46 @@
 import os
 import secrets
 
-from app.audit import write_audit
+from app.cases import Receipt, run_full_case
 from fastapi import FastAPI, Header, HTTPException
 from pydantic import BaseModel, Field
 
-from wxokit.backend import expose
+from wxokit.backend import Approver, Run, expose
 
-PUBLIC = {"POST /api/v1/cases/run", "GET /api/v1/cases/{case_id}"}
+PUBLIC = {"POST /api/v1/cases/run", "GET /api/v1/cases/{case_id}", "POST /api/v1/cases/{case_id}/approve"}
 
 app = FastAPI(title="Cases")
 
-
-class RunCaseInput(BaseModel):
-    case_id: str = Field(description="The case's reference, exactly as the user gave it.")
-    target_companyid: int = Field(description="The id of the company to look into.")
-    profile_ids: list[str] = Field(description="The profiles to build.")
-
-
-class Case(RunCaseInput):
-    status: str
-
-
-# In memory, so they last as long as the process. Put your database here.
-CASES: dict[str, Case] = {}
-
-
-@app.post("/api/v1/cases/run")
-def run_case(request: RunCaseInput) -> Case:
-    """Open a case on a company, and build its profiles."""
-    for profile in request.profile_ids:
-        write_audit(request.case_id, "profile.built", {"profile": profile})
-    case = CASES[request.case_id] = Case(**request.model_dump(), status="done")
-    return case
+app.post("/api/v1/cases/run")(run_full_case)
 
 
 @app.get("/api/v1/cases/{case_id:path}")
-def get_case_status(case_id: str) -> Case:
-    """Get a case and its status by its reference."""
-    if case_id not in CASES:
-        raise HTTPException(404, f"There is no case {case_id}. Check the reference, or run the case first.")
-    return CASES[case_id]
+def get_case_status(case_id: str) -> Run[Receipt]:
+    """Get a case's status by its reference, and its receipt if it is done."""
+    return run_full_case.status(case_id)
 
 
-@app.post("/api/v1/admin/purge")
-def purge_cases(x_admin_token: str = Header()) -> dict[str, int]:
-    """Forget every case. This is for administrators, and the agent's token does not open it."""
+class Verdict(BaseModel):
+    approved: bool = Field(description="True if the user approves the upload, and false if they reject it.")
+    note: str = Field("", description="The user's reason, if they gave one.")
+
+
+# Because it takes an Approver, this is opened by a person's own token, from WXOKIT_APPROVERS, and never by the agent's.
+@app.post("/api/v1/cases/{case_id:path}/approve")
+def approve_case(case_id: str, verdict: Verdict, approver: Approver) -> Run[Receipt]:
+    """Approve or reject a waiting case in the user's name. Use it only when the user has told you which."""
+    decide = run_full_case.approve if verdict.approved else run_full_case.reject
+    return decide(case_id, approver, note=verdict.note)
+
+
+@app.delete("/api/v1/admin/cases/{case_id:path}", status_code=204)
+def forget_case(case_id: str, x_admin_token: str = Header()) -> None:
+    """Forget a case's run, so that it can start afresh. The agent's token does not open this."""
     expected = os.environ.get("ADMIN_TOKEN")
     if not expected or not secrets.compare_digest(x_admin_token.encode(), expected.encode()):
         raise HTTPException(401, "The administrator's token is wrong.")
-    count = len(CASES)
-    CASES.clear()
-    return {"purged": count}
+    run_full_case.forget(case_id)
 
 
-# The agent's token is WXOKIT_AGENT_TOKEN. Without one, the public operations refuse to serve.
+# The agent's token is WXOKIT_AGENT_TOKEN. Without one, its operations refuse to serve.
 expose(app, PUBLIC, domain="cases")
