@@ -1,0 +1,95 @@
+import os
+import secrets
+import signal
+import socket
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
+
+import click
+import uvicorn
+from starlette.applications import Starlette
+
+from wxokit.backend.runs import open_runs
+from wxokit.backend.settings import DATABASE_VARIABLE, database_setting
+from wxokit.project.config import find_project
+from wxokit.project.errors import ProjectError
+from wxokit.project.history import earlier_file, event_file, open_history
+from wxokit.store import StoreError, open_store
+from wxokit.timeline.app import create_timeline
+from wxokit.timeline.people import COLLECTOR_VARIABLE, READER_VARIABLE, AccessError, People, listed_approvers
+
+from .console import progress, result
+from .trace import events_in
+
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@click.command("ui")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes any free port.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--allow-host", "hosts", metavar="NAME", multiple=True, help="Another name by which it is reached.")
+@click.option("--approver", metavar="NAME", help="Let the printed URL approve and resume, in this name.")
+@click.option("--log", type=click.File("rb"), help="Show the events in this file, such as a platform log. - is stdin.")
+def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, log: BinaryIO | None) -> None:
+    """Serve the timeline of the project's database, or of WXOKIT_TRACE, and print the URL that signs you in.
+
+    With WXOKIT_TRACE_TOKEN set, it is also a collector, to which deployed tools can send their events.
+    """
+    reached_at = _EVERY_ADDRESS.get(host, host)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listener(host, port))
+        address = f"http://{f'[{reached_at}]' if ':' in reached_at else reached_at}:{listener.getsockname()[1]}"
+        token = secrets.token_urlsafe(24)
+        if not approver:
+            token = os.environ.get(READER_VARIABLE, "").strip() or token
+        try:
+            people = People(listed_approvers() | ({approver: token} if approver else {}))
+            timeline = _timeline(stack, log, address)
+            app = timeline(people=people, token=None if approver else token, hosts=[reached_at, *hosts])
+        except (AccessError, StoreError) as error:
+            raise ProjectError(str(error)) from None
+        # An access log would hold the token.
+        config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=5)
+        # uvicorn ends by raising again the signal that stopped it. As an exception, it lets the files be cleaned up.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            result(f"{address}/?token={quote(token, safe='')}")
+            uvicorn.Server(config).run([listener])
+
+
+def _timeline(stack: ExitStack, log: BinaryIO | None, address: str) -> partial[Starlette]:
+    """`create_timeline` with its sources. A log or a `.jsonl` file is read into a temporary database."""
+    project = find_project(Path())
+    file = None if log else event_file(project)
+    if is_kept := not (log or file):
+        store = stack.enter_context(open_history(project, progress, create=True))
+        file = earlier_file(project)
+    else:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
+        store = stack.enter_context(open_store(str(Path(folder, "events.db"))))
+    # Even with nothing to add, this finds out now whether the database can be used.
+    store.append(events_in(log) if log else [])
+    if log:
+        return partial(create_timeline, store, collect=False)
+    if is_kept:
+        progress(f"Events are in {store.name}.")
+        if os.environ.get(COLLECTOR_VARIABLE, "").strip():
+            progress(f"Collecting those sent with WXOKIT_TRACE={address} and the same {COLLECTOR_VARIABLE}.")
+    are_apart = not is_kept or os.environ.get(DATABASE_VARIABLE, "").strip()
+    runs = stack.enter_context(closing(open_runs(database_setting() if are_apart else store.url)))
+    refresh = partial(store.absorb, file) if file else None
+    return partial(create_timeline, store, runs=runs, collect=is_kept, refresh=refresh)
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (while")[0]
+        raise ProjectError(f"Cannot listen on {host} port {port}: {reason}. Choose another --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
