@@ -83,10 +83,10 @@ class Call:
         self._write, secrets = _settings(environment())
         self._write = write or self._write
         parent = current_call.get()
-        ids = _random_bits(448).to_bytes(56).hex()
+        ids, second = _random_bits(384).to_bytes(48).hex(), _second()
         self.source = source
         self.span_id = ids[:16]
-        self._ids = ids
+        self._ids = second + ids[48:72], second + ids[72:]
         self._began = time.perf_counter()
         self.redactor = Redactor(source.redact, secrets)
         self.trace_id = ids[16:48]
@@ -105,8 +105,8 @@ class Call:
         A store keeps the first event of each id, so whoever replays the call adds only what is missing. Set `trace_id`,
         `parent_id` and `case_id` first, if they are stored ones. An attempt that may end otherwise needs its own key.
         """
-        self._ids = _digest(self.trace_id, key)[:112]
-        self.span_id = self._ids[:16]
+        ids = _digest(self.trace_id, key)
+        self.span_id, self._ids = ids[:16], (ids[16:48], ids[48:80])
         self._audits = []
 
     def start(self, arguments: Mapping[str, Any], repairs: Sequence[Mapping[str, Any]] = ()) -> None:
@@ -130,7 +130,7 @@ class Call:
             )
         if len(repairs) > MAX_REPAIRS:
             shown.append(MORE_REPAIRS)
-        self._started = self._event(self._ids[48:80], f"{self.source.prefix}.started", "started", recorded, shown)
+        self._started = self._event(self._ids[0], f"{self.source.prefix}.started", "started", recorded, shown)
         if self.began_at:
             self._started["ts"] = _timestamp(self.began_at)
         self._write(self._started)
@@ -167,7 +167,7 @@ class Call:
             return
         self.is_over = True
         event = self._started.copy()
-        event["id"] = self._ids[80:]
+        event["id"] = self._ids[1]
         event["ts"] = _timestamp(self.ended_at)
         event["event"] = f"{self.source.prefix}.{status}"
         event["case_id"] = self.case_id
@@ -198,7 +198,7 @@ class Call:
             if commit:
                 commit(self._started | {"case_id": self.case_id})
             return
-        ids = _random.randbytes(24).hex()
+        ids = _second() + _random.randbytes(20).hex()
         if self._audits is not None:
             self._audits.append(content := _digest(self._ids, case_id, name, data))
             ids = _digest(content, self._audits.count(content))[:48]
@@ -258,6 +258,11 @@ def ended(started: Event, error: Mapping[str, str]) -> Event:
         "duration_ms": round(max(took, 0) * 1e3, 3),
         "error": dict(error),
     }
+
+
+def _second() -> str:
+    """Starts an event's id. Ids that rise keep to one page of a store's index, which halves the cost of writing."""
+    return int(time.time()).to_bytes(4).hex()
 
 
 def _digest(*parts: object) -> str:

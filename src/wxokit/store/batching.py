@@ -14,8 +14,8 @@ from .urls import StoreError
 
 #: Past this many waiting events, further ones go to the log.
 CAPACITY = 10_000
-#: How long an event waits for others, in seconds.
-LINGER = 0.05
+#: How long an event waits for others, in seconds: after a lull, and while they keep coming.
+LINGER, BUSY_LINGER = 0.02, 0.2
 _TURN_LIMIT = 15.0
 
 _writers: "WeakSet[Batching]" = WeakSet()
@@ -54,9 +54,11 @@ class Batching:
 
     def _run(self) -> None:
         while True:
+            linger = LINGER
             while self._waiting:
-                time.sleep(LINGER)
+                time.sleep(linger)
                 self.flush()
+                linger = BUSY_LINGER
             self._running.release()
             # An event that came just before the release has started no thread.
             if not self._waiting or not self._running.acquire(blocking=False):

@@ -13,6 +13,14 @@ from .rows import FORMAT, VERSION_TABLE, inserts
 
 #: How long a write waits for another, in seconds.
 PATIENCE = 10
+_SETTINGS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    -- These cut the cost of a batch: busy pages are copied and read less often, and its undo log needs no file.
+    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA cache_size = -16000;
+    PRAGMA temp_store = MEMORY;
+"""
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -25,7 +33,7 @@ def connect(path: Path) -> sqlite3.Connection:
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
-            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+            connection.executescript(_SETTINGS)
         except sqlite3.Error as error:
             # When two processes turn a new file to WAL, SQLite fails one of them without waiting.
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:

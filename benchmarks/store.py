@@ -1,0 +1,162 @@
+"""The collector against a bare `executemany`, and the timeline's pages in a small store and a large one."""
+
+import http.client
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from wxokit.store import open_store, sqlite
+from wxokit.store.database import timestamp
+from wxokit.store.rows import COLUMNS, row
+
+INGEST_TARGET, ROUNDS, BATCHES, BATCH = 0.5, 11, 10, 500
+PAGE_TARGET, SMALL, LARGE, VIEWS = 2.0, 10_000, 1_000_000, 200
+EVENTS_A_CASE = 20
+TOKEN = "the-collectors-own-token"
+
+
+def events():
+    """Cases of two calls, each with four steps. Eight cases are under way at a time, so their events are mixed."""
+    generator, began = random.Random(0), datetime.now(UTC) - timedelta(days=6)
+    clock = (timestamp(began + timedelta(milliseconds=500 * tick)) for tick in count())
+
+    # Like real ones, they start with the second.
+    ids = (f"{tick // 2:08x}{generator.randbytes(12).hex()}" for tick in count())
+
+    def span(case_id, trace_id, parent_id, tool, children=()):
+        started = {
+            "v": 1,
+            "id": next(ids),
+            "ts": next(clock),
+            "event": f"tool.{tool}.started",
+            "trace_id": trace_id,
+            "span_id": generator.randbytes(8).hex(),
+            "parent_id": parent_id,
+            "case_id": case_id,
+            "tool": tool,
+            "domain": "cases",
+            "kind": "step" if parent_id else "openapi",
+            "status": "started",
+            "duration_ms": None,
+            "input": {"case_id": case_id, "company": 4711, "profiles": ["p-1", "p-2"]},
+            "repairs": [] if parent_id else [{"path": "company", "rule": "quoted-scalar", "from": "4711"}],
+            "output": None,
+            "error": None,
+        }
+        yield started
+        for child in children:
+            yield from span(case_id, trace_id, started["span_id"], child)
+        ending = {"id": next(ids), "ts": next(clock), "event": f"tool.{tool}.completed"}
+        yield started | ending | {"status": "completed", "duration_ms": generator.random() * 99, "output": {"ok": True}}
+
+    def case(number):
+        for tool in ("run_case", "close_case"):
+            yield from span(f"2024/{number}", generator.randbytes(16).hex(), None, tool, ("get", "find", "zip", "send"))
+
+    for first in count(0, 8):
+        for together in zip(*map(case, range(first, first + 8)), strict=True):
+            yield from together
+
+
+@contextmanager
+def ui(path):
+    """A function that makes one request of `wxokit ui`, signed in and over a kept connection."""
+    command = [sys.executable, "-m", "wxokit", "ui", "--port", "0"]
+    variables = os.environ | {"WXOKIT_TRACE": str(path), "WXOKIT_TRACE_TOKEN": TOKEN}
+    with ExitStack() as stack:
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        process = stack.enter_context(subprocess.Popen(command, cwd=path.parent, env=variables, **options))
+        stack.callback(process.terminate)
+        url = urlsplit(process.stdout.readline().strip())
+        connection = stack.enter_context(closing(http.client.HTTPConnection(url.netloc)))
+        headers, used = {"Authorization": f"Bearer {TOKEN}"}, time.monotonic()
+
+        def ask(target, status=200, body=None):
+            nonlocal used
+            if time.monotonic() - used > 3:  # uvicorn drops an idle connection
+                connection.close()
+            connection.request("POST" if body else "GET", target, body, headers)
+            answer = connection.getresponse()
+            content, used = answer.read(), time.monotonic()
+            assert answer.status == status, content
+            return answer, content
+
+        headers["Cookie"] = ask(f"/?{url.query}", 303)[0].headers["Set-Cookie"].partition(";")[0]
+        yield ask
+
+
+def seconds(action, *arguments):
+    began = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - began
+
+
+def ingest(folder):
+    with open_store(str(folder / "bare.db")) as store:
+        store.append([])
+    insert = f"INSERT INTO wxokit_events ({','.join(COLUMNS)}) VALUES ({','.join('?' * len(COLUMNS))})"
+    source, rounds = events(), []
+    with closing(sqlite.connect(folder / "bare.db")) as bare, ui(folder / "collected.db") as ask:
+
+        def execute(rows):
+            with bare:
+                bare.executemany(insert, rows)
+
+        for _ in range(ROUNDS):
+            batches = [list(islice(source, BATCH)) for _ in range(BATCHES)]
+            posting = sum(seconds(ask, "/events", 204, "\n".join(map(json.dumps, each))) for each in batches)
+            rounds.append((posting, sum(seconds(execute, list(map(row, each))) for each in batches)))
+    with closing(sqlite.connect(folder / "collected.db")) as collected:
+        assert collected.execute("SELECT count(*) FROM wxokit_events").fetchone() == (ROUNDS * BATCHES * BATCH,)
+    ours, theirs = (BATCHES * BATCH / statistics.median(each) for each in zip(*rounds, strict=True))
+    kept = statistics.median(bare / posting for posting, bare in rounds)
+    print(f"\nEvents a second in batches of {BATCH}, median of {ROUNDS} rounds (target: {INGEST_TARGET:.0%} of bare)")
+    print(f"  collector {ours:,.0f}   executemany {theirs:,.0f}   {kept:.0%}", flush=True)
+    return kept >= INGEST_TARGET
+
+
+def pages(folder):
+    with ExitStack() as stack:
+        sites = {}
+        for size in (SMALL, LARGE):
+            with open_store(str(folder / f"{size}.db")) as store:
+                source = islice(events(), size)
+                while batch := list(islice(source, 50_000)):
+                    store.append(batch)
+            sites[size] = stack.enter_context(ui(folder / f"{size}.db"))
+
+        def view_a_case(size):
+            case_id = f"2024/{random.randrange(size // EVENTS_A_CASE - 8)}"
+            assert sites[size](f"/case?id={quote(case_id)}")[1].count(b"<details") == EVENTS_A_CASE // 2
+
+        def compare(label, view, times):
+            taken = [[seconds(view, size) for size in sites] for _ in range(times)]
+            small, large = (statistics.median(each) * 1e3 for each in zip(*taken, strict=True))
+            print(f"  {label:28} {small:7.1f} ms {large:8.1f} ms {large / small:6.2f}x", flush=True)
+            return large / small
+
+        print(f"\nA page at {SMALL:,} events and at {LARGE:,}, median (target for a case: at most {PAGE_TARGET}x)")
+        ratio = compare("a case, chosen at random", view_a_case, VIEWS)
+        for label, target, times in (
+            ("cases", "/", 21),
+            ("calls", "/calls", 21),
+            ("a search that finds nothing", "/calls?q=absent", 3),
+            ("tools, over all events", "/tools", 3),
+        ):
+            compare(label, lambda size, target=target: sites[size](target), times)
+    return ratio <= PAGE_TARGET
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(not all([ingest(Path(folder)), pages(Path(folder))]))
