@@ -122,7 +122,9 @@ def test_a_built_tool_reaches_a_collector_and_logs_in_place_of_a_database(wxokit
         """With its settings in a connection, in a process that waits for nothing as it ends."""
         variables = {f"WXO_CONNECTION_wxokit_{name}": value for name, value in entries.items()}
         variables["WXO_SECURITY_SCHEMA_wxokit"] = "key_value_creds"
-        command = [sys.executable, "-c", "import os, things; things.note(case_id='2024/001'); os._exit(0)"]
+        # A busy machine must not be taken for a collector that is down.
+        code = "import os, things, _wxokit_things.wxokit.runtime.collector as sender; sender.TIMEOUT = 30\n"
+        command = [sys.executable, "-c", code + "things.note(case_id='2024/001'); os._exit(0)"]
         return subprocess.run(command, cwd="dist/things", env=os.environ | variables, capture_output=True, check=True)
 
     token = os.environ["WXOKIT_TRACE_TOKEN"] = "the-collectors-own-token"

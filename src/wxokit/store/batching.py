@@ -4,8 +4,8 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from weakref import WeakSet
 
 from wxokit.runtime.destinations import AuditError, Event, to_log, warn
@@ -19,13 +19,18 @@ LINGER, BUSY_LINGER = 0.02, 0.2
 _TURN_LIMIT = 15.0
 
 _writers: "WeakSet[Batching]" = WeakSet()
+_forking = threading.Lock()
+_paused = ExitStack()
 
 
 class Batching:
     """`deliver` raises if the events did not arrive. They then go to the log."""
 
-    def __init__(self, deliver: Callable[[Sequence[Event]], None]) -> None:
+    def __init__(
+        self, deliver: Callable[[Sequence[Event]], None], disconnect: Callable[[], None] = lambda: None
+    ) -> None:
         self._deliver = deliver
+        self._disconnect = disconnect
         self._warned = False
         self.start_afresh()
         _writers.add(self)
@@ -52,14 +57,22 @@ class Batching:
         with suppress(AuditError):
             self._drain()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._delivering:
+            self._disconnect()
+            yield
+
     def _run(self) -> None:
         while True:
             linger = LINGER
-            while self._waiting:
-                time.sleep(linger)
-                self.flush()
-                linger = BUSY_LINGER
-            self._running.release()
+            try:
+                while self._waiting:
+                    time.sleep(linger)
+                    self.flush()
+                    linger = BUSY_LINGER
+            finally:
+                self._running.release()
             # An event that came just before the release has started no thread.
             if not self._waiting or not self._running.acquire(blocking=False):
                 return
@@ -101,10 +114,23 @@ def flush() -> None:
         writer.flush()
 
 
+def _before_fork() -> None:
+    """No delivery may be half done, and no connection open: SQLite's locks do not pass to a child."""
+    _forking.acquire()
+    for writer in list(_writers):
+        _paused.enter_context(writer.paused())
+
+
 def _after_fork() -> None:
+    _paused.close()
+    _forking.release()
+
+
+def _in_the_child() -> None:
+    _after_fork()
     for writer in _writers:
         writer.start_afresh()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_the_child)

@@ -118,7 +118,7 @@ class Store(Database):
             deleted, reached = deleted + gone.rowcount, rows[-1].ts
 
 
-def _old(before: str) -> Select[int, str]:
+def _old(before: str) -> "Select[int, str]":
     """The events of traces that are neither recent themselves, nor part of a case that is."""
     sibling, in_same_case = events.alias(), events.alias()
     case_is_recent = exists().where(in_same_case.c.case_id == sibling.c.case_id, in_same_case.c.ts >= before)

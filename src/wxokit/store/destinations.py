@@ -1,7 +1,6 @@
 """The destinations that need the installed package. `runtime.destinations` finds this module by name."""
 
 import asyncio
-import os
 import weakref
 from collections.abc import Sequence
 
@@ -34,7 +33,7 @@ def destination(setting: str, token: str) -> Destination:
 
 def _to_database(url: str) -> Destination:
     try:
-        store, owner = open_store(url), os.getpid()
+        store = open_store(url)
     except StoreError as error:
         problem = str(error)
 
@@ -44,18 +43,8 @@ def _to_database(url: str) -> Destination:
         # Not plainly the log: whoever named a database counts on `write_audit` to raise.
         return Committing(refuse)
 
-    def leave_the_parents_connections() -> None:
-        nonlocal owner
-        if owner != os.getpid():
-            owner = os.getpid()
-            store.close(inherited=True)
-
-    def deliver(events: Sequence[Event]) -> None:
-        leave_the_parents_connections()
-        store.append(events)
-
-    writer = Committing(deliver)
-    weakref.finalize(writer, lambda: store.close(inherited=owner != os.getpid()))
+    writer = Committing(store.append, store.close)
+    weakref.finalize(writer, store.close)
     return writer
 
 

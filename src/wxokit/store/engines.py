@@ -57,9 +57,9 @@ class Database:
             reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise StoreError(f"Cannot use {self.name}: {reason.rstrip('.')}.") from None
 
-    def close(self, *, inherited: bool = False) -> None:
-        """Connections that were `inherited` in a fork are the parent's, and are only let go of."""
-        self._engine.dispose(close=not inherited)
+    def close(self) -> None:
+        """Close the idle connections. It connects again if it is used again."""
+        self._engine.dispose()
 
     def _identity(self) -> int:
         """It changes if the file is deleted. Commits to the old one would succeed, and be lost."""

@@ -36,7 +36,7 @@ def connect(path: Path) -> sqlite3.Connection:
             connection.executescript(_SETTINGS)
         except sqlite3.Error as error:
             # When two processes turn a new file to WAL, SQLite fails one of them without waiting.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                 connection.close()
                 raise
             time.sleep(0.01)

@@ -38,7 +38,7 @@ class Collector:
         self._store = store
 
     async def collect(self, request: Request) -> Response:
-        """Answers 204 once the whole batch is committed. Any other answer means that none of it is."""
+        """Answers 204 only once the whole batch is committed."""
         if not self._token:
             return _refusal(404, f"No events are collected here. That needs a database, and {COLLECTOR_VARIABLE}.")
         scheme, _, token = request.headers.get("authorization", "").partition(" ")

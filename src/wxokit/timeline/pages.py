@@ -18,7 +18,7 @@ Query = Mapping[str, str]
 Values = dict[str, Any]
 
 ROWS = 50
-SPANS = 500
+SPANS = 200
 MOST_COUNTED = 99
 _PERIODS = {"1h": timedelta(hours=1), "24h": timedelta(days=1), "7d": timedelta(days=7), "30d": timedelta(days=30)}
 _LONGEST_SEARCH = 200
