@@ -47,11 +47,7 @@ class Batching:
             return
         self._waiting.append(event)
         if self._running.acquire(blocking=False):
-            try:
-                # No daemon, and it ends when idle: so a process that exits waits for its events, and no longer.
-                threading.Thread(target=self._run, name="wxokit-events", daemon=False).start()
-            except RuntimeError:  # Python 3.12 starts no thread once the main one has ended
-                self._run()
+            self._start()
 
     def flush(self) -> None:
         with suppress(AuditError):
@@ -63,14 +59,22 @@ class Batching:
             self._disconnect()
             yield
 
-    def _run(self) -> None:
+    def _start(self) -> None:
+        # Once the main thread has ended, Python refuses a new one, or does not wait for it.
+        if threading.main_thread().is_alive():
+            with suppress(RuntimeError):
+                # No daemon, and it ends when idle: so a process that exits waits for its events, and no longer.
+                threading.Thread(target=self._run, name="wxokit-events", daemon=False).start()
+                return
+        self._run(0, 0)
+
+    def _run(self, linger: float = LINGER, busy_linger: float = BUSY_LINGER) -> None:
         while True:
-            linger = LINGER
             try:
                 while self._waiting:
                     time.sleep(linger)
                     self.flush()
-                    linger = BUSY_LINGER
+                    linger = busy_linger
             finally:
                 self._running.release()
             # An event that came just before the release has started no thread.
