@@ -23,13 +23,15 @@ def until():
 
 
 @pytest.fixture
-def own_tools(monkeypatch, tmp_path, _own_environment):
+def own_tools(monkeypatch, tmp_path, until, _own_environment):
     """The test's meta-tools are this process's only ones, and end with it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(lifecycle, "_tools", {})
     # DBOS would sleep for a second, even with nothing to wait for.
     monkeypatch.setattr(engine, "_TIME_TO_FINISH", 0)
     yield
+    if running := lifecycle._engine:
+        until(lambda: not running.ledger.busy(running.names))
     lifecycle.stop()
 
 

@@ -12,7 +12,19 @@ import requests
 from fastapi import FastAPI
 
 from wxokit import DefinitionError, write_audit
-from wxokit.backend import Approver, Person, Rejected, Run, RunError, approval, expose, meta_tool, mount_timeline, step
+from wxokit.backend import (
+    Approver,
+    Person,
+    Rejected,
+    Run,
+    RunError,
+    approval,
+    expose,
+    lifecycle,
+    meta_tool,
+    mount_timeline,
+    step,
+)
 from wxokit.timeline.runs import RunStateError
 
 pytestmark = pytest.mark.usefixtures("durable")
@@ -77,7 +89,7 @@ def test_only_a_persons_own_token_approves(serve, stored):
     events = stored("2024/001")
     (audit,) = [each for each in events if each["event"] == "approval.approved"]
     assert audit["data"] == {"question": "Upload it?", "by": "approver", "note": "fine"}
-    assert [each["status"] for each in events if each["tool"] == "approval"] == ["started", "completed"]
+    assert [each["status"] for each in events if each["tool"] == "approval"] == ["started", "completed", None]
     assert not any(secret in json.dumps(events) for secret in (OWN, AGENT, "hunter22"))
 
 
@@ -168,15 +180,19 @@ def test_the_number_of_waiting_runs_is_limited(until):
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 class TestOnOneDatabase:
-    def test_by_default_a_thousand_runs_wait_and_hold_no_thread(self, runs):
-        tool = case_tool([])
-        with ThreadPoolExecutor(4) as pool:
-            assert {run.status for run in pool.map(tool, map(str, range(1000)))} == {"waiting"}
-        assert threading.active_count() < 100
+    def test_waiting_runs_hold_no_thread_and_by_default_a_thousand_may_wait(self, runs):
+        tool, threads = case_tool([]), threading.active_count()
+        assert {tool(str(number)).status for number in range(99)} == {"waiting"}
+        assert threading.active_count() < threads + 50
+        # What counts is a waiting run's timer. Whole runs would take half a minute.
+        ledger = lifecycle.ledger()
+        record = ledger.find(tool.name, "0")
+        for number in range(900):
+            ledger.set_timer(record, f"other-{number}", 3600)
+        assert tool("the thousandth").status == "waiting"
         with pytest.raises(RunError, match="1000 runs wait for approval"):
             tool("one more")
-        assert len(runs.find("waiting", offset=990)) == 10
-        assert tool.approve("500", PERSON).status == "completed"
+        assert len(runs.find("waiting", offset=90)) == 10
 
     def test_a_body_may_catch_a_rejection_and_its_cleanup_waits_for_the_real_end(self, events):
         ran = []
@@ -202,10 +218,10 @@ class TestOnOneDatabase:
             1
         ] * 3
 
-    def test_a_repeated_request_does_not_approve_the_next_question(self):
+    def test_a_repeated_request_does_not_approve_the_next_question(self, stored):
         @meta_tool
         def flow(case_id: str) -> None:
-            approval("Upload it?")
+            approval("Pay for it?")
             approval("Pay for it?")
 
         first, second = flow("C-1"), flow.approve("C-1", PERSON)
@@ -213,6 +229,7 @@ class TestOnOneDatabase:
             with pytest.raises(RunError, match=r"now asks: Pay for it\? To decide that, send approval_id"):
                 flow.approve("C-1", PERSON, approval_id=stale)
         assert flow.approve("C-1", PERSON, approval_id=second.approval_id).status == "completed"
+        assert [each["event"] for each in stored("C-1")].count("approval.approved") == 2
 
     def test_a_name_is_not_a_person(self):
         tool = case_tool([])

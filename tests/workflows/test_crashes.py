@@ -190,7 +190,6 @@ def test_a_redeploy_lets_the_running_step_finish(site, until):
     ]
 
 
-@only("sqlite")
 def test_a_redeploy_that_changes_the_steps_fails_the_run_and_repeats_nothing(site, until):
     old, hold = site.start(["one", "two", "three"]), site.hold("C-1", "three")
     old.run("C-1")

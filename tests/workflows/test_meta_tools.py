@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+import sqlite3
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from contextvars import copy_context
 from datetime import date
 from decimal import Decimal
@@ -334,20 +336,40 @@ def test_results_and_failures_are_the_same_live_and_on_replay_and_are_stored_as_
 class TestOnOneDatabase:
     def test_cleaning_up_after_a_failure_does_not_keep_the_run_from_resuming(self):
         flaky, ran = fails_once(), []
-        note = step(name="note")(lambda what: ran.append(what))
+        note = step(name="note")(lambda what: ran.append((what, idempotency_key())))
 
         @meta_tool
         def flow(case_id: str) -> None:
             note("before")
             try:
                 flaky()
-            except StepError as error:
+            except StepError:
                 note("alert")
-                raise ToolError("The storage is full.") from error
+                raise ToolError("The storage is full.") from None
             note("after")
 
         assert "in the step flaky: The storage is full." in failure(flow, "C-1")[1]
-        assert (flow("C-1").status, ran) == ("completed", ["before", "alert", "after"])
+        assert (flow("C-1").status, [what for what, _ in ran]) == ("completed", ["before", "alert", "after"])
+        assert len({key for _, key in ran}) == 3
+
+    def test_a_run_that_keeps_killing_its_process_fails_and_can_be_resumed(self, tmp_path, until):
+        flaky = fails_once()
+
+        @meta_tool
+        def flow(case_id: str) -> None:
+            with suppress(StepError):
+                flaky()
+
+        flow("C-1")
+        # As the database would be after that many crashes.
+        with closing(sqlite3.connect(tmp_path / "wxokit.db", timeout=60)) as connection, connection:
+            connection.execute("UPDATE workflow_status SET status = 'ENQUEUED', recovery_attempts = 21")
+            connection.execute("DELETE FROM workflow_output")
+        assert (
+            "Its process died too often"
+            in until(lambda: (run := flow.status("C-1")).status == "failed" and run).message
+        )
+        assert (flow("C-1").status, len(flaky.tries)) == ("completed", 1)
 
     def test_a_failure_that_the_body_moved_on_from_is_not_rewound_to(self):
         flaky, ran = fails_once(), []
@@ -431,9 +453,9 @@ class TestOnOneDatabase:
         async def later() -> None:
             pass
 
-        def in_a_thread():
+        def in_a_thread(*call):
             with ThreadPoolExecutor(1) as pool:
-                pool.submit(copy_context().run, plain, 1).result()
+                pool.submit(*call).result()
 
         mistakes = {
             "The result of wrong cannot be stored as its annotation says: Input should be a valid integer": wrong,
@@ -441,7 +463,8 @@ class TestOnOneDatabase:
             "Unable to serialize unknown type": lambda: plain(object()),
             "is over 10 MB as JSON": lambda: plain("x" * 11_000_000),
             "cannot record the async step later": lambda: asyncio.run(later()),
-            "plain ran in another thread": in_a_thread,
+            "plain was called in a thread of its own": lambda: in_a_thread(plain, 1),
+            "Start threads inside a step": lambda: in_a_thread(copy_context().run, plain, 1),
             "cannot use another in its body": lambda: flow.status("0"),
             "step exit: SystemExit": step(name="exit")(lambda: sys.exit(1)),
             "It failed: SystemExit": sys.exit,

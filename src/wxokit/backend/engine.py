@@ -1,5 +1,6 @@
 """Starts DBOS for this process's meta-tools, and holds the three workflows that `ledger` describes."""
 
+import logging
 import os
 import threading
 import time
@@ -11,10 +12,11 @@ from dbos import DBOS, DBOSPortableJSONSerializer, PortableWorkflowError, StepOp
 from dbos import error as dbos_error
 
 from wxokit.runtime.errors import DefinitionError
+from wxokit.runtime.steps import is_recording
 from wxokit.store import flush
 from wxokit.store.engines import Database
 
-from .execution import Execution, Halt
+from .execution import Execution, Halt, logger
 from .ledger import APPLICATION, END, RUN, TIMER, VERSION, WAKE, Json, Ledger, queue_of
 from .liveness import Liveness
 from .run_events import Origin, announce
@@ -33,6 +35,8 @@ _TIME_TO_FINISH = 25
 _UNTIL_IT_WORKS: StepOptions = {"retries_allowed": True, "max_attempts": END, "backoff_rate": 1.0}
 
 _current: "Engine"
+# A failed run is logged where it fails. DBOS would add a traceback that holds only its own frames.
+logging.getLogger("dbos").addFilter(lambda line: not (line.exc_info and line.exc_info[0] is PortableWorkflowError))
 
 
 class Engine:
@@ -68,8 +72,10 @@ class Engine:
             DBOS.listen_queues(queues)
             self._liveness = Liveness(database, own_id, lease)
             _current = self
+            is_recording.set()
             DBOS.launch()
         except BaseException:
+            is_recording.clear()
             DBOS.destroy()
             raise
         self._liveness.watch(lambda: self.ledger.busy(self.names), DBOS.recover_workflows)
@@ -79,6 +85,7 @@ class Engine:
         self.stopping.set()
         self._liveness.stop_taking_over()
         DBOS.destroy(workflow_completion_timeout_sec=_TIME_TO_FINISH)
+        is_recording.clear()
         flush()
         self._liveness.leave()
         self.ledger.client.destroy()
@@ -99,7 +106,8 @@ def _run(tool: str, key: str, arguments: str, origin: Origin) -> Json:
     shown: Json = {name: stop[name] for name in ("question", "step", "type", "message") if name in stop}
     announce(tool, origin, f"run.{stop['status']}", shown or None)
     if stop["status"] == "failed":
-        raise PortableWorkflowError(f"{tool} failed: {stop['message']}", stop["type"], data=stop)
+        logger.warning("A run of %s failed, in trace %s: %s", tool, origin["trace_id"], ascii(stop["message"]))
+        raise PortableWorkflowError(stop["message"], stop["type"], data=stop)
     return stop
 
 
@@ -120,12 +128,12 @@ def _wake(run_id: str, stop_id: str, reason: Json) -> None:
             announce(record.tool, record.origin, "run.resumed", {"step": record.stop["step"], "by": reason["by"]})
         return {"tool": record.tool, "position": record.stop.get("position", END)}
 
+    if reason.get("decision") in ("approved", "rejected"):
+        DBOS.delete_workflow(f"timer:{stop_id}")
     if plan := DBOS.run_step({"name": "prepare", **_UNTIL_IT_WORKS}, prepare):
         # Inside a workflow, DBOS rewinds in the transaction that records this step. So it happens once.
         DBOS.rewind_workflow(run_id, start_step=plan["position"])
         _nudge(plan["tool"])
-    if reason.get("decision") in ("approved", "rejected"):
-        DBOS.delete_workflow(f"timer:{stop_id}")
 
 
 @DBOS.workflow(name=TIMER)

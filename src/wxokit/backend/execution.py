@@ -13,11 +13,10 @@ from inspect import BoundArguments
 from typing import TYPE_CHECKING, Any
 
 from dbos import DBOS
-from dbos import error as dbos_error
 
 from wxokit.runtime.errors import DefinitionError, ToolError
 from wxokit.runtime.events import Source, current_call
-from wxokit.runtime.steps import Step, current_recorder
+from wxokit.runtime.steps import Step, current_recorder, unordered
 
 from .ledger import END, Json, Ledger, Record, failure
 from .outcomes import Decision, Rejected, StepError
@@ -48,6 +47,8 @@ class Execution:
         self._recorded = ledger.recorded(record.id)
         self._position = 0
         self._counts: Counter[str] = Counter()
+        self._failed_key = ""
+        self._approvals = 0
         self._thread = threading.get_ident()
         self._halt: BaseException | None = None
         #: The failures that the body has not moved on from, with their stops.
@@ -76,10 +77,8 @@ class Execution:
         arguments = parameters.codec.load(self._record.arguments)
         self._call.redactor.clean(arguments)  # for the secrets that it learns
         try:
-            stop = {
-                "status": "completed",
-                "result": self._tool.result.dump(self._tool.fn(**parameters.keywords(arguments))),
-            }
+            result = self._tool.fn(**parameters.keywords(arguments))
+            stop = {"status": "completed", "result": self._tool.result.dump(result)}
         except Rejected as error:
             stop = {"status": "rejected" if error.by else "expired", "message": self._call.redactor.clean(str(error))}
         self._expect(None)
@@ -87,8 +86,7 @@ class Execution:
 
     def perform(self, step: Step, arguments: BoundArguments) -> Any:
         codec = result_codec(step.fn, step.name)
-        self._counts[step.name] += 1
-        key = sha256(f"{self._record.origin['nonce']} {step.name} {self._counts[step.name]}".encode()).hexdigest()[:32]
+        key = self._next_key(step.name)
         attempts: list[StepCall] = []
         entry: Json = {}
         live: list[Any] = []
@@ -113,6 +111,8 @@ class Execution:
         recorded = self._checkpoint(step.name, work)
         if live:
             return live[0]
+        if "error" in recorded:
+            self._failed_key = key
         try:
             result = None if "error" in recorded else codec.load(recorded["result"])
         except DefinitionError as error:
@@ -121,6 +121,12 @@ class Execution:
             self._write_again(StepCall(step.source(), recorded["stamp"]), arguments, recorded, result)
         self._raise_if_failed(step.name, recorded)
         return result
+
+    def _next_key(self, name: str) -> str:
+        """Steps that handle a failure count apart: a resumed run skips them, and must not reuse their keys."""
+        scope = f"{self._record.origin['nonce']} {self._failed_key if sys.exception() else ''} {name}"
+        self._counts[scope] += 1
+        return sha256(f"{scope} {self._counts[scope]}".encode()).hexdigest()[:32]
 
     def _write_again(self, call: StepCall, arguments: BoundArguments, recorded: Json, result: Any) -> None:
         """A crash loses the events that were still queued. The replay also learns the secrets that the step saw."""
@@ -137,7 +143,7 @@ class Execution:
     def approval(self, question: str, details: object, seconds: float) -> Decision:
         tool, record = self._tool, self._record
         source = Source("approval", kind="step", domain=self._call.source.domain)
-        self._counts["approval?"] += 1
+        self._approvals += 1
 
         def ask() -> Json:
             call, stop_id = StepCall(source), self._new_stop_id()
@@ -147,23 +153,23 @@ class Execution:
                     raise ToolError(f"{tool.max_waiting} runs wait for approval, which is the limit. Decide some first")
                 expires = time.time() + seconds
                 self._ledger.set_timer(record, stop_id, seconds)
-            call.start(shown)
             return {"id": stop_id, "shown": shown, "expires": expires, "stamp": call.stamp()}
 
         def hear() -> Json:
             reason = self._ledger.reason_for(asked["id"])
             if reason is None:
                 stop = {"status": "waiting", "id": asked["id"], "expires": asked["expires"], **asked["shown"]}
-                raise Halt(stop | {"is_first": self._counts["approval?"] == 1})
+                raise Halt(stop | {"is_first": self._approvals == 1})
             said, call.ended_at = {"by": reason["by"], "note": reason["note"]}, reason["at"]
             call.complete({"decision": reason["decision"], **said})
             # Committed before the run goes on: nothing is done on the strength of a decision that left no record.
-            self._call.audit(None, f"approval.{reason['decision']}", {"question": asked["shown"]["question"], **said})
+            call.audit(None, f"approval.{reason['decision']}", {"question": asked["shown"]["question"], **said})
             return reason
 
         asked = self._raise_if_failed("approval", self._checkpoint("approval?", self._guarded(ask)))
         call = StepCall(source, asked["stamp"])
-        call.start_again(asked["shown"])
+        # Only once it is on record, or a crash could leave a start that nothing ends.
+        (call.start if self._position > len(self._recorded) else call.start_again)(asked["shown"])
         heard = self._raise_if_failed("approval", self._checkpoint("approval!", self._guarded(hear)))
         if heard["decision"] != "approved":
             raise Rejected(heard["by"], heard["note"])
@@ -181,9 +187,7 @@ class Execution:
     def _checkpoint(self, name: str, work: Callable[[], Json]) -> Json:
         """What is on record at the next position, after doing `work` if nothing is."""
         if threading.get_ident() != self._thread:
-            raise DefinitionError(
-                f"{name.rstrip('?')} ran in another thread, so it has no order. Use threads in a step."
-            )
+            raise unordered(name.rstrip("?"))
         self._expect(name)
         if sys.exception() is None:
             self._failures.clear()
@@ -193,7 +197,7 @@ class Execution:
             if self._stopping.is_set():
                 raise Halt
             return DBOS.run_step({"name": name}, work)
-        except (Halt, dbos_error.DBOSBaseException) as halt:
+        except BaseException as halt:  # no work raises, so this is a halt or DBOS's own: the body must not go on
             self._halt, self._call.is_muted = halt, True
             raise
 
@@ -222,7 +226,8 @@ class Execution:
         """The run resumes at the step whose failure ended it. If none did, all that it has recorded stays."""
         own = {} if error in self._failures else self._describe(error)
         last = [stop for stop in self._failures.values() if stop["position"] == self._position]
-        stop = self._failures.get(error) or self._failures.get(error.__cause__ or error) or next(iter(last), None)
+        cause = error.__cause__ or (error.__context__ if isinstance(error, ToolError) else None)
+        stop = self._failures.get(error) or self._failures.get(cause or error) or next(iter(last), None)
         if stop is None:
             return failure(self._new_stop_id(), **own)
         return stop | own | ({"position": END} if self._position < len(self._recorded) else {})

@@ -33,6 +33,10 @@ RUN, WAKE, TIMER = "wxokit.run", "wxokit.wake", "wxokit.timer"
 END = 2**31 - 1
 MAX_NOTE = 2_000
 _ACTIVE = ("ENQUEUED", "PENDING")
+_ENDINGS = {
+    "CANCELLED": "It was cancelled",
+    "MAX_RECOVERY_ATTEMPTS_EXCEEDED": "Its process died too often while it ran",
+}
 
 
 def queue_of(tool: str) -> str:
@@ -84,9 +88,10 @@ class Ledger:
     @_apart
     def start(self, tool: str, key: str, arguments: str, origin: Origin) -> Record:
         """The key's run. It is started with these arguments only if there is none."""
-        while not (record := self.find(tool, key)):
+        while True:
             self._enqueue(RUN, tool, f"run:{tool}:{key}", [tool, key, arguments, origin], origin["case_id"])
-        return record
+            if record := self.find(tool, key):  # or it was forgotten in between
+                return record
 
     def find(self, tool: str, key: str) -> Record | None:
         return next(iter(self.read([f"run:{tool}:{key}"])), None)
@@ -107,7 +112,7 @@ class Ledger:
         page: Json = {"limit": limit, "offset": offset, "load_output": False, "user": _label(case_id)}
         if status == "waiting":
             return [_inputs(each)[1] for each in self.client.list_workflows(name=TIMER, status="DELAYED", **page)]
-        failed = ["ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+        failed = ["ERROR", *_ENDINGS]
         return [
             each.workflow_id for each in self.client.list_workflows(name=RUN, status=failed, load_input=False, **page)
         ]
@@ -215,14 +220,9 @@ def _record(workflow: WorkflowStatus) -> Record:
         else workflow.output or getattr(workflow.error, "data", None)
     )
     if not stop:
-        # DBOS itself has ended it.
-        has_crashed = workflow.status == "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
-        message = (
-            "Its process died too often while it ran" if has_crashed else str(workflow.error or "It was cancelled")
-        )
-        stop = failure(
-            f"{origin['nonce']}-{workflow.updated_at}", type="Stopped", message=message, for_model=has_crashed
-        )
+        # DBOS itself has ended it. Its error is not repeated, since it may quote a statement and its values.
+        message = _ENDINGS.get(workflow.status, "It could not be recorded, and the backend's log says why")
+        stop = failure(f"{origin['nonce']}-{workflow.updated_at}", type="Stopped", message=message, for_model=True)
     since = (workflow.updated_at or 0) / 1e3
     return Record(
         workflow.workflow_id, tool, key, arguments, origin, stop["status"], stop, since, workflow.recovery_attempts or 0

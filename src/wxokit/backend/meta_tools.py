@@ -77,15 +77,17 @@ class MetaTool(Generic[P, T]):
         name = self.parameters.key_name
         key = self.parameters.key(getattr(arguments, name))
         text, ledger = self.parameters.codec.dump(arguments), lifecycle.ledger()
-        record = ledger.start(self.name, key, text, origin_of(call, key if name == "case_id" else None))
+        earlier = ledger.find(self.name, key)
+        record = earlier or ledger.start(self.name, key, text, origin_of(call, key if name == "case_id" else None))
         if changed := self.parameters.differences(record.arguments, text):
             raise RunError(
                 409,
                 f"{self.name} already has a run for {name} {key}, with another {' and '.join(changed)}. "
                 f"Nothing new was started. Send the same arguments to join that run, or a new {name}.",
             )
-        if record.status == "failed":
-            ledger.resume(record, by=None)
+        # Only if it had failed before this call. A new run may fail sooner than it is first read.
+        if earlier:
+            ledger.resume(earlier, by=None)
         return self._outcome(key)
 
     def _decide(self, key: object, approver: Person, approved: bool, note: str, approval_id: str | None) -> Run[T]:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Iterable
 
 from fastapi import FastAPI
@@ -9,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from wxokit.store import StoreError, is_database
+from wxokit.store import StoreError, is_database, open_store
 from wxokit.timeline.people import AccessError, People
 
 from .settings import database_setting
@@ -40,8 +41,10 @@ def mount_timeline(
                     raise StoreError("It shows the events in a database. Set WXOKIT_TRACE to one.")
                 access = getattr(app.state, "wxokit_access", None)
                 people = People(barred=access.tokens() if access else ())
-                runs = open_runs(database_setting())
-                made.append(create_timeline(events, runs=runs, people=people, token=token, hosts=hosts))
+                store, runs = open_store(events), open_runs(database_setting())
+                made.append(create_timeline(store, runs=runs, people=people, token=token, hosts=hosts))
+                for opened in (store, runs):
+                    weakref.finalize(app, opened.close)
         return made[0]
 
     # Made on first use: whoever imports the app for its spec has no tokens and no database.

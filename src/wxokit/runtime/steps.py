@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ class Recorder(Protocol):
 
 #: Set in a meta-tool's own body, and not inside its steps.
 current_recorder: ContextVar[Recorder | None] = ContextVar("wxokit_recorder", default=None)
+#: Set while this process runs meta-tools.
+is_recording = threading.Event()
 _current_key: ContextVar[str] = ContextVar("wxokit_idempotency_key")
 
 
@@ -147,8 +150,12 @@ def step(
 
     def stepped(*args: Any, **kwargs: Any) -> Any:
         arguments = made.signature.bind(*args, **kwargs)
-        recorder = current_recorder.get()
-        return recorder.perform(made, arguments) if recorder else made.run(arguments, os.urandom(16).hex())
+        if recorder := current_recorder.get():
+            return recorder.perform(made, arguments)
+        # A pool's thread has no context, so nothing says whether a meta-tool is behind it and would repeat this.
+        if is_recording.is_set() and not current_call.get() and type(threading.current_thread()) is threading.Thread:
+            raise unordered(name)
+        return made.run(arguments, os.urandom(16).hex())
 
     async def stepped_async(*args: Any, **kwargs: Any) -> Any:
         if current_recorder.get():
@@ -156,6 +163,13 @@ def step(
         return await made.run_async(made.signature.bind(*args, **kwargs), os.urandom(16).hex())
 
     return functools.wraps(fn)(stepped_async if inspect.iscoroutinefunction(fn) else stepped)
+
+
+def unordered(name: str) -> DefinitionError:
+    return DefinitionError(
+        f"The step {name} was called in a thread of its own, where a meta-tool cannot record it. "
+        "Start threads inside a step, and give them plain functions."
+    )
 
 
 def idempotency_key() -> str:
