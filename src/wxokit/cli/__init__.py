@@ -11,11 +11,13 @@ from wxokit import __version__
 
 _COMMANDS = {
     "new": "Write a working example project.",
+    "add": "Add a tool to a project.",
     "check": "Build every tool and run every scenario, offline.",
     "build": "Make the files that IBM's CLI imports.",
     "call": "Run a tool as the platform would.",
     "show": "Print what the model is told about a tool.",
     "openapi": "Convert a spec or an app into tools that WxO imports.",
+    "gateway": "Serve MCP servers and REST APIs with safe arguments and one trace.",
     "trace": "Print the timeline of a call or a case.",
 }
 
