@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .documents import Table, read_toml, shown
 from .errors import ProjectError, UsageError
+from .gateway_settings import GatewaySettings, read_command, read_gateway
 
 CONFIG_FILE = "wxokit.toml"
 
@@ -35,11 +35,11 @@ class SpecSettings:
     allow_refs: tuple[str, ...] = ()
 
 
-def expand(text: str, where: str) -> str:
+def expand(text: str, where: str, file: str = CONFIG_FILE) -> str:
     """Text with each `${NAME}` read from the environment."""
     for name in re.findall(r"\$\{(\w+)\}", text):
         if not os.environ.get(name):
-            raise ProjectError(f"{CONFIG_FILE}: {where} reads ${{{name}}}, which is not set. Set that variable.")
+            raise ProjectError(f"{file}: {where} reads ${{{name}}}, which is not set. Set that variable.")
     return re.sub(r"\$\{(\w+)\}", lambda match: os.environ[match[1]], text)
 
 
@@ -60,6 +60,7 @@ class Project:
     tools: Mapping[Path, ToolSettings] = field(default_factory=dict)
     mocks: tuple[Mock, ...] = ()
     specs: tuple[SpecSettings, ...] = ()
+    gateways: tuple[GatewaySettings, ...] = ()
 
     def settings(self, tool_file: Path) -> ToolSettings:
         return self.tools.get(tool_file, ToolSettings())
@@ -98,7 +99,7 @@ def find_project(start: Path) -> Project:
 
 def _read(root: Path) -> Project:
     config = read_toml(root / CONFIG_FILE)
-    config.allow("tools", "openapi", "mocks", "lint")
+    config.allow("tools", "openapi", "mocks", "gateway", "lint")
     tools = {
         _file(root, name, table): _tool_settings(root, table) for name, table in config.table("tools").tables().items()
     }
@@ -107,7 +108,8 @@ def _read(root: Path) -> Project:
     if twice := next((app_id for app_id in mocked if mocked.count(app_id) > 1), None):
         raise ProjectError(f"{shown(config.path)}: two mocks stand in for connection {twice}. Keep one.")
     specs = tuple(_spec(name, table) for name, table in config.table("openapi").tables().items())
-    return Project(root, tools, mocks, specs)
+    gateways = tuple(read_gateway(name, table) for name, table in config.table("gateway").tables().items())
+    return Project(root, tools, mocks, specs, gateways)
 
 
 def _file(root: Path, name: str, table: Table) -> Path:
@@ -146,14 +148,9 @@ def _spec(name: str, table: Table) -> SpecSettings:
 
 def _mock(name: str, table: Table) -> Mock:
     table.allow("app", "command", "connection", "url_key")
-    app, command = table.get("app", str), table.texts("command")
+    app, command = table.get("app", str), read_command(table)
     if bool(app) == bool(command):
         raise table.error('needs one of app = "module:attribute" and command = ["program", "--port", "{port}"]')
     if app and not re.fullmatch(r"[\w.]+:[\w.]+", app):
         raise table.error('must be "module:attribute", such as "mocks.ad:app"', "app")
-    if isinstance(table.values.get("command"), str):
-        try:
-            command = shlex.split(command[0])
-        except ValueError:
-            raise table.error("has a quote that is not closed. Write it as a list", "command") from None
-    return Mock(name, app, tuple(command), table.require("connection", str), table.get("url_key", str) or "BASE_URL")
+    return Mock(name, app, command, table.require("connection", str), table.get("url_key", str) or "BASE_URL")

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from wxokit.runtime.connections import KEY_VALUE
+from wxokit.runtime.connections import KEY_VALUE, SCHEME_PREFIX, Connection, Environment, fold, sanitize
 
 from .config import Project
 from .documents import Table, read_toml
@@ -24,10 +24,11 @@ _SCHEMES = {
 
 @dataclass(frozen=True)
 class Declared:
-    """A connection's draft configuration."""
+    """A connection's draft configuration. `key_name` is the header in which its API key goes."""
 
     scheme: str
     server_url: str | None
+    key_name: str | None = None
 
 
 def scheme_of(kind: str) -> str:
@@ -48,7 +49,7 @@ def declared_connection(project: Project, app_id: str) -> Declared | None:
             environments = Table(document, path).table("environments")
             chosen = environments.table("draft" if "draft" in environments.values else "live")
             kind = chosen.get("security_scheme", str) or chosen.require("kind", str)
-            return Declared(scheme_of(kind), chosen.get("server_url", str))
+            return Declared(scheme_of(kind), chosen.get("server_url", str), chosen.get("name", str))
     return None
 
 
@@ -67,6 +68,27 @@ def local_credentials(project: Project) -> dict[str, dict[str, str]]:
         if local.values:
             found[app_id] = {key: _entry(local, key) for key in local.values}
     return found
+
+
+def local_connection(project: Project, app_id: str) -> Connection | None:
+    """A connection as its YAML declares it, with the secrets file's entries and over them the platform's variables."""
+    file = local_credentials(project)
+    # Naming every connection that may be there keeps `a` from taking the entries of `a_2`.
+    named = {SCHEME_PREFIX + sanitize(each): "" for each in (app_id, *file)}
+    given = Environment(named | dict(os.environ)).require(app_id)
+    entries = {fold(key): value for key, value in file.get(app_id, {}).items()} | given.entries
+    if not entries:
+        return None
+    declared = declared_connection(project, app_id)
+    connection = Connection(app_id, given.scheme or (declared.scheme if declared else KEY_VALUE))
+    connection.entries = entries
+    return with_key_name(connection, declared)
+
+
+def with_key_name(connection: Connection, declared: Declared | None) -> Connection:
+    if declared and declared.key_name:
+        connection.entries.setdefault(fold("name"), declared.key_name)
+    return connection
 
 
 def _entry(table: Table, key: str) -> str:

@@ -1,4 +1,4 @@
-"""Finds all that a project builds: its Python tool files and its OpenAPI specs."""
+"""Finds all that a project builds: its Python tool files, its OpenAPI specs and its MCP toolkits."""
 
 import re
 from collections import Counter
@@ -9,8 +9,9 @@ from .config import CONFIG_FILE, Project, SpecSettings
 from .files import walk
 from .python_files import find_tool_files
 from .specs import MAX_SPEC_BYTES
+from .toolkits import ToolkitFile, is_toolkit
 
-Target = Path | SpecSettings
+Target = Path | SpecSettings | ToolkitFile
 
 #: The first key of a spec that `wxokit build` wrote.
 BUILT_KEY = "x-built-by-wxokit"
@@ -29,13 +30,20 @@ def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
     # A project with settings says which specs are tools. Others that it holds may only document its API.
     home = project.root / "wxo/tools/openapi" if (project.root / CONFIG_FILE).exists() else project.root
     found = [path for path in walk(home, *_SUFFIXES) if any(map(path.is_relative_to, folders)) and _is_spec(path)]
-    loose = sorted({*named, *found} - set(configured.values()))
+    toolkits = {path for path in named if is_toolkit(path)} | {
+        each.path for each in find_toolkits(project) if any(map(each.path.is_relative_to, folders))
+    }
+    loose = sorted({*named, *found} - {*configured.values(), *toolkits})
     stems = Counter([*(path.stem for path in loose), *(spec.name for spec in project.specs)])
     for path in loose:
         source = path.relative_to(project.root) if path.is_relative_to(project.root) else path
         name = re.sub(r"[^\w-]+", "_", path.stem if stems[path.stem] == 1 else source.as_posix())
         chosen.append(SpecSettings(name, source.as_posix(), label=source.as_posix()))
-    return [*files, *chosen]
+    return [*files, *chosen, *map(ToolkitFile, sorted(toolkits))]
+
+
+def find_toolkits(project: Project) -> list[ToolkitFile]:
+    return [ToolkitFile(path) for path in walk(project.root, *_SUFFIXES) if is_toolkit(path)]
 
 
 def _place(spec: SpecSettings, root: Path) -> Path:
