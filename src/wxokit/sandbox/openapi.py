@@ -18,7 +18,7 @@ from wxokit.runtime.destinations import Destination
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, Source
 from wxokit.runtime.secrets import secrets_in
-from wxokit.upstream.openapi import platform_arguments, send
+from wxokit.upstream.openapi import platform_arguments, platform_request, send
 
 from .mocks import Mocks
 
@@ -42,7 +42,8 @@ def request(
         arguments = platform_arguments(tool.spec, given)
         needs_credentials = tool.spec["binding"]["openapi"].get("security")
         connection = (environment.require if needs_credentials else environment.find)(app_id) if app_id else None
-        content = send(tool.spec, arguments, _server(built, connection, mocks, hermetic), connection, TIME_LIMIT)
+        server = _server(built, connection, mocks, hermetic)
+        content = send(platform_request(tool.spec, arguments), server, connection, TIME_LIMIT)
     except ToolError as error:
         is_refused = isinstance(error, Refusal) or (isinstance(error, ServiceError) and error.status == 422)
         call.refusal = error if is_refused else None

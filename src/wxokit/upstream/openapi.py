@@ -1,8 +1,9 @@
-"""Makes the request that the platform makes for an OpenAPI tool, from the spec that IBM's import sends it."""
+"""Sends an OpenAPI operation's request: the gateway's, or the one that the platform makes from an imported spec."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -13,6 +14,7 @@ from wxokit.runtime.paths import SEND_ONE_NAME, has_dot_segment
 from wxokit.runtime.services import Options, Service
 
 BODY = "__requestBody__"
+FORM = "application/x-www-form-urlencoded"
 Json = dict[str, Any]
 
 
@@ -63,39 +65,68 @@ class _Bound(Service):
         return self._connection
 
 
-def send(tool: Json, arguments: Json, server: str, connection: Connection | None, timeout: float) -> Any:
-    """Send one request, and give the answer or raise `ServiceError`. `arguments` have the platform's names."""
+@dataclass
+class Request:
+    """One request of an operation. `path`, `query` and `headers` hold its parameters under their own names.
+
+    `body` is JSON data, or a form's fields if `media_type` is `FORM`.
+    """
+
+    name: str
+    method: str
+    template: str
+    security: Sequence[Json] = ()
+    path: Json = field(default_factory=dict)
+    query: Json = field(default_factory=dict)
+    headers: Json = field(default_factory=dict)
+    body: Any = None
+    media_type: str = "application/json"
+
+
+def platform_request(tool: Json, arguments: Json) -> Request:
+    """`arguments` have the platform's names."""
     binding, inputs = tool["binding"]["openapi"], tool["input_schema"].get("properties", {})
-    parts: dict[str, Json] = {"path": {}, "query": {}, "header": {}}
+    request = Request(tool["name"], binding["http_method"], binding["http_path"], binding.get("security", ()))
+    request.body = arguments.get(BODY)
+    parts = {"path": request.path, "query": request.query, "header": request.headers}
     for name, value in arguments.items():
         if name != BODY and value is not None:
             parts[inputs[name]["in"]][inputs[name]["aliasName"]] = value
+    return request
+
+
+def send(request: Request, server: str, connection: Connection | None, timeout: float) -> Any:
+    """Send a request once, and give the answer or raise `ServiceError`."""
 
     def segment(match: re.Match[str]) -> str:
-        text = _text(parts["path"][match[1]])
+        text = simple_style(request.path[match[1]])
         if not text or has_dot_segment(text):
             raise Refusal([Problem(match[1], SEND_ONE_NAME, text)])
         return quote(text, safe="", errors="replace")
 
-    target = Connection(connection.app_id if connection else tool["name"], connection.scheme if connection else "")
+    target = Connection(connection.app_id if connection else request.name, connection.scheme if connection else "")
     if connection:
         target.entries = {key: value for key, value in connection.entries.items() if key.lower() != "base_url"}
     target.entries[fold("url")] = server
-    headers, header = {name: _text(value) for name, value in parts["header"].items()}, None
-    scheme = next((each for each in binding.get("security", ()) if each["type"] == "apiKey"), None)
+    headers, header = {name: simple_style(value) for name, value in request.headers.items()}, None
+    query = dict(request.query)
+    scheme = next((each for each in request.security if each["type"] == "apiKey"), None)
     if scheme and (key := target.get("api_key")):
         header = scheme["name"]
         if scheme["in"] != "header":
             del target.entries[fold("api_key")]
-            parts["query"] |= {header: key} if scheme["in"] == "query" else {}
+            query |= {header: key} if scheme["in"] == "query" else {}
             headers |= {"Cookie": f"{header}={quote(key, safe='=/+')}"} if scheme["in"] == "cookie" else {}
-    options: Options = {"params": parts["query"], "headers": headers, "json": arguments.get(BODY)}
-    path = re.sub(r"\{([^{}]+)\}", segment, binding["http_path"])
-    return _Bound(target, header, timeout).request(binding["http_method"], path, **options)
+    options: Options = {"params": query, "headers": headers}
+    if request.body is not None:
+        options["data" if request.media_type == FORM else "json"] = request.body
+        headers["Content-Type"] = request.media_type
+    path = re.sub(r"\{([^{}]+)\}", segment, request.template)
+    return _Bound(target, header, timeout).request(request.method, path, **options)
 
 
-def _text(value: Any) -> str:
+def simple_style(value: Any) -> str:
     """A path or header value in OpenAPI's simple style."""
     if isinstance(value, list):
-        return ",".join(map(_text, value))
+        return ",".join(map(simple_style, value))
     return value if isinstance(value, str) else json.dumps(value)

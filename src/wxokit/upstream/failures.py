@@ -1,0 +1,72 @@
+"""What went wrong with an MCP server, in words that a model can act on and that leave its address out."""
+
+import httpx2
+from mcp import ConnectionClosedError, MCPError, RequestTimeoutError
+
+from wxokit.runtime.errors import ToolError
+
+from .transports import MAX_MESSAGE_BYTES, HTTPStatus, Oversized
+
+MAY_HAVE_RUN = "The call may have been carried out: check before you repeat it."
+TRY_LATER = "Try again later."
+
+
+class UpstreamError(ToolError):
+    """A server gave no usable answer."""
+
+
+class Denied(UpstreamError):
+    """A server turned down the credential."""
+
+
+def failed_start(name: str, error: BaseException, status: int | None) -> UpstreamError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if status in (401, 403):
+        return _denied(name, status)
+    if isinstance(error, TimeoutError):
+        what = f"did not answer within {error.args[0]:g} s" if error.args else "did not answer"
+    elif isinstance(error, OSError):
+        what = f"could not be started ({error.strerror}). Check its command"
+    elif _is_unsent(error):
+        what = "could not be reached"
+    elif status and (status >= 500 or status == 429):
+        what = f"answered {status}"
+    elif status:
+        what = f"answered {status}. Check its URL and its transport"
+    elif isinstance(error, ConnectionClosedError):
+        what = "hung up before it had answered"
+    else:
+        what = "does not answer as an MCP server. Check its URL and transport, or its command"
+    return UpstreamError(f"{name} {what}. Nothing was run.")
+
+
+def failed_call(name: str, error: Exception, timeout: float, *, may_have_run: bool) -> UpstreamError:
+    if isinstance(error, HTTPStatus) and error.status == 403 and may_have_run:
+        return UpstreamError(f"{name} answered 403: the credential does not permit this call.")
+    if isinstance(error, HTTPStatus) and error.status in (401, 403):
+        return _denied(name, error.status)
+    if _is_unsent(error):
+        return UpstreamError(f"{name} could not be reached. Nothing was run.")
+    if isinstance(error, HTTPStatus):
+        what = f"answered {error.status}"
+    elif isinstance(error, Oversized):
+        what = f"answered with more than {MAX_MESSAGE_BYTES // 10**6} MB"
+    elif isinstance(error, RequestTimeoutError):
+        what = f"did not answer within {timeout:g} s"
+    elif isinstance(error, TimeoutError):
+        what = "did not list its tools in time"
+    elif isinstance(error, MCPError):
+        what = "broke off its answer"
+    else:
+        what = f"gave an answer that cannot be used ({type(error).__name__})"
+    return UpstreamError(f"{name} {what}. {MAY_HAVE_RUN if may_have_run else TRY_LATER}")
+
+
+def _denied(name: str, status: int) -> UpstreamError:
+    return Denied(f"{name} answered {status}: the credential is missing, wrong or expired. Nothing was run.")
+
+
+def _is_unsent(error: BaseException) -> bool:
+    unsent = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
+    return isinstance(error, unsent) or isinstance(error.__cause__, unsent)

@@ -1,0 +1,174 @@
+"""The wire to an MCP server: stdio, streamable HTTP or SSE.
+
+Leans on two things that the SDK (2.4) does not export: `PerRequestError`, which fails one request and leaves its
+transport open, and its dispatcher's leaving the read stream's `async with` when the server hangs up.
+"""
+
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, Self, TextIO, cast
+
+import httpx2
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared._per_request_error import PerRequestError
+from mcp.shared.message import SessionMessage
+from mcp.types import JSONRPCResponse
+
+from wxokit.runtime.services import MAX_RESPONSE_BYTES
+
+# Room for a result of the largest size, as text and as structured content.
+MAX_MESSAGE_BYTES = 2 * MAX_RESPONSE_BYTES
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    transport: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Local:
+    """The process gets `env` and the system's own few variables. Its stderr goes to `log`, or else to ours."""
+
+    command: tuple[str, ...]
+    folder: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+    log: IO[str] | None = None
+
+
+class HTTPStatus(PerRequestError):
+    """The server answered a message with this status, and with no JSON-RPC error."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+class Oversized(PerRequestError):
+    """An answer went on past `MAX_MESSAGE_BYTES`."""
+
+
+class Wire:
+    """One connection. `status` is the last failing HTTP status, which the SDK's errors leave out."""
+
+    def __init__(self, address: Remote | Local, on_end: Callable[[], None]) -> None:
+        self.status: int | None = None
+        #: Until this is set, statuses are the SDK's to judge: an old server may answer its version probe with any.
+        self.is_greeted = False
+        self.is_sse = isinstance(address, Remote) and address.transport == "sse"
+        self._address = address
+        self._on_end = on_end
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[tuple[Any, Any]]:
+        address = self._address
+        async with AsyncExitStack() as stack:
+            if isinstance(address, Local):
+                transport = _spawn(address)
+            elif self.is_sse:
+                transport = sse_client(
+                    address.url,
+                    httpx_client_factory=lambda headers=None, timeout=None, auth=None: self._http(address),
+                    max_sse_event_size=MAX_MESSAGE_BYTES,
+                )
+            else:
+                transport = streamable_http_client(
+                    address.url,
+                    http_client=await stack.enter_async_context(self._http(address)),
+                    max_sse_event_size=MAX_MESSAGE_BYTES,
+                    keep_open_on_network_error=True,
+                )
+            incoming, outgoing = await stack.enter_async_context(transport)
+            yield _Incoming(incoming, self._on_end), outgoing
+
+    def _http(self, address: Remote) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            headers=address.headers,
+            # Each request has its own deadline, and a quiet event stream is no failure.
+            timeout=httpx2.Timeout(None, connect=10),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2),
+            event_hooks={"response": [self._inspect]},
+            # A proxy's loopback is not this machine's.
+            trust_env=httpx2.URL(address.url).host != "127.0.0.1",
+        )
+
+    async def _inspect(self, response: httpx2.Response) -> None:
+        status, is_json = response.status_code, "json" in response.headers.get("content-type", "")
+        if is_json:
+            response.stream = _Bounded(response.stream)
+        if status < 300 or not (self.is_sse or response.request.method == "POST"):
+            return
+        self.status = status
+        # Over SSE, the SDK stops writing for good after one failing status.
+        is_ours = status in (401, 403) or (status >= 400 if self.is_sse else status >= 405 and not is_json)
+        if is_ours and (self.is_greeted or self.is_sse):
+            raise HTTPStatus(status)
+
+
+def _spawn(address: Local) -> Any:
+    program, *arguments = address.command
+    # `python` may be missing from PATH, or be one that lacks the project's packages.
+    program = sys.executable if program in ("python", "python3") else program
+    server = StdioServerParameters(command=program, args=arguments, env=dict(address.env), cwd=address.folder)
+    return stdio_client(server, cast(TextIO, address.log or sys.__stderr__))
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        room = MAX_MESSAGE_BYTES
+        async for chunk in self._stream:
+            if (room := room - len(chunk)) < 0:
+                raise Oversized
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+class _Incoming:
+    """The server's messages. It tells when they end, so that no call is sent into a connection known to be dead."""
+
+    def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
+        self._stream = stream
+        self._on_end = on_end
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        item = await anext(self._stream)
+        if isinstance(item, SessionMessage) and isinstance(item.message, JSONRPCResponse):
+            _settle_roots(item.message.result.get("tools"))
+        return item
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._on_end()
+        await self._stream.aclose()
+
+
+def _settle_roots(tools: object) -> None:
+    """The SDK refuses a whole list for one tool whose schema does not start as the protocol says."""
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict):
+            given = tool.get("inputSchema")
+            schema = tool["inputSchema"] = (given if isinstance(given, dict) else {}) | {"type": "object"}
+            for key, kind in (("properties", dict), ("required", list)):
+                if key in schema and not isinstance(schema[key], kind):
+                    del schema[key]
+            if not isinstance(output := tool.get("outputSchema"), dict) or output.get("type") != "object":
+                tool.pop("outputSchema", None)
