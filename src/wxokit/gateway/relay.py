@@ -1,0 +1,132 @@
+"""One upstream as callers see it: its tools, and each call's way there and back with its events."""
+
+import logging
+import re
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import anyio
+from mcp import MCPError, types
+from mcp.shared.dispatcher import ProgressFnT
+
+from wxokit.openapi.document import Json
+from wxokit.project.errors import suggest
+from wxokit.project.gateway_settings import GatewaySettings
+from wxokit.runtime.destinations import Destination
+from wxokit.runtime.errors import ToolError
+from wxokit.runtime.events import Call, Source
+from wxokit.upstream.mcp import Listing
+from wxokit.upstream.results import error_result, text_of, value_of
+
+from .catalog import Catalog, Offer, catalog, idle_settings
+from .upstreams import Upstream
+
+_traceparent = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}").match
+
+logger = logging.getLogger(__name__)
+
+
+class Cancelled(Exception):
+    """How the trace names a call that its caller gave up."""
+
+
+class ResultTooLarge(ToolError):
+    pass
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`credential` is the caller's own, where it is forwarded. `write` takes the place of the usual destination."""
+
+    credential: str | None = None
+    traceparent: object = None
+    progress: ProgressFnT | None = None
+    write: Destination | None = None
+
+
+class Relay:
+    """`secrets` are the gateway's own credentials, as a redactor looks for them.
+
+    Without `mends` it only observes, and tools and arguments pass as they do from the platform to a server.
+    """
+
+    def __init__(
+        self, settings: GatewaySettings, upstream: Upstream, secrets: frozenset[str], *, mends: bool = True
+    ) -> None:
+        self.settings = settings
+        self.upstream = upstream
+        self.secrets = secrets
+        self._mends = mends
+        self._catalogs = WeakKeyDictionary[Listing, Catalog]()
+
+    async def tools(self, credential: str | None = None, *, fresh: bool = True) -> list[Json]:
+        return [offer.told for offer in (await self._catalog(credential, fresh=fresh)).values()]
+
+    async def warnings(self) -> list[str]:
+        return list(idle_settings((await self.upstream.tools(None)).tools, self.settings))
+
+    async def call(self, name: str, sent: Json, caller: Caller) -> types.CallToolResult:
+        """A failure is a result too. Only a protocol error is raised: the upstream's own, or an unknown tool."""
+        call = self._new_call(name, caller)
+        try:
+            try:
+                offer = await self._offer(name, caller.credential, call)
+            except BaseException:
+                call.start(sent)
+                raise
+            arguments = offer.admit(sent, call)
+            result = await self.upstream.call(caller.credential, offer.upstream_name, arguments, call, caller.progress)
+            self._check_size(result)
+        except ToolError as error:
+            call.fail(error)
+            return error_result(call.redactor.scrub(str(error), by_name=False))
+        except MCPError as error:
+            call.fail(error)
+            raise
+        except anyio.get_cancelled_exc_class():
+            call.fail(Cancelled("The caller gave up before the answer came."))
+            raise
+        except Exception as error:
+            call.fail(error)
+            logger.exception("%s: a call of %r broke the gateway.", self.settings.label, call.source.name)
+            return error_result(f"The gateway failed ({type(error).__name__}). Tell its administrator.")
+        if result.is_error:
+            call.fail(ToolError(text_of(result) or "The tool reported an error, and did not say which."))
+        else:
+            call.complete(value_of(result, with_files=False))
+        return result
+
+    def _new_call(self, name: str, caller: Caller) -> Call:
+        settings = self.settings
+        source = Source(name[:128], kind=self.upstream.kind, domain=settings.name, redact=settings.redact)
+        call = Call(source, caller.write)
+        call.redactor.secrets |= self.secrets
+        if caller.credential:
+            call.redactor.learn(caller.credential.rpartition(" ")[2])
+        if isinstance(caller.traceparent, str) and (parent := _traceparent(caller.traceparent)):
+            call.trace_id, call.parent_id = parent.groups()
+        return call
+
+    async def _catalog(self, credential: str | None, *, fresh: bool) -> Catalog:
+        listing = await self.upstream.tools(credential, fresh=fresh)
+        if listing not in self._catalogs:
+            tools = listing.tools
+            self._catalogs[listing] = (
+                catalog(tools, self.settings) if self._mends else {tool["name"]: Offer(tool) for tool in tools}
+            )
+        return self._catalogs[listing]
+
+    async def _offer(self, name: str, credential: str | None, call: Call) -> Offer:
+        for fresh in (False, True):
+            if offer := (offers := await self._catalog(credential, fresh=fresh)).get(name):
+                return offer
+        call.refusal = MCPError(types.INVALID_PARAMS, f"There is no tool {name[:128]}. {suggest(name, offers)}")
+        raise call.refusal
+
+    def _check_size(self, result: types.CallToolResult) -> None:
+        size = len(result.model_dump_json(by_alias=True, exclude_none=True).encode())
+        if size > (most := self.settings.max_result_bytes):
+            outcome = "failed" if result.is_error else "was carried out"
+            raise ResultTooLarge(
+                f"The call {outcome}, but its result has {size:,} bytes, and the limit is {most:,}. Ask for less."
+            )

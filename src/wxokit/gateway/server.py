@@ -1,0 +1,101 @@
+"""Runs the gateway: an endpoint for each upstream, behind one port."""
+
+import logging
+import socket
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+
+import anyio
+import uvicorn
+from mcp import MCPError
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from wxokit.project.config import CONFIG_FILE, Project
+from wxokit.project.errors import ProjectError
+from wxokit.runtime.errors import ToolError
+
+from .access import gateway_tokens
+from .assembly import assemble, own_connection
+from .endpoint import Endpoint, problem
+from .relay import Relay
+
+#: How long calls in progress may take to end after a signal to stop.
+GRACE = 10
+
+logger = logging.getLogger(__name__)
+
+
+class Gateway:
+    """The ASGI app."""
+
+    def __init__(self, endpoints: Mapping[str, Endpoint]) -> None:
+        self._endpoints = endpoints
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        name, _, door = scope["path"].strip("/").partition("/")
+        if name in self._endpoints and door in ("mcp", "sse", "messages"):
+            await self._endpoints[name].serve(door, scope, receive, send)
+        elif (name, door) == ("health", ""):
+            await JSONResponse({"status": "ok"})(scope, receive, send)
+        else:
+            await problem(404, f"Each [gateway.NAME] of {CONFIG_FILE} is served at /NAME/mcp.")(scope, receive, send)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ProjectError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Change --host or --port."
+        ) from None
+    # Without this, an answer in two writes waits 40 ms for the first to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def serve(project: Project, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Serve until a signal comes."""
+    if not project.gateways:
+        raise ProjectError(f"{CONFIG_FILE} has no [gateway.NAME] table. Add one, with a url, a command or an openapi.")
+    tokens = gateway_tokens(project.gateways)
+    async with AsyncExitStack() as stack:
+        tasks = await stack.enter_async_context(anyio.create_task_group())
+        stack.callback(tasks.cancel_scope.cancel)
+        try:
+            relays = [assemble(project, each, own_connection(project, each), tasks) for each in project.gateways]
+        except ProjectError:
+            # Out of the task group, which would wrap it.
+            await stack.aclose()
+            raise
+        endpoints = {relay.settings.name: Endpoint(relay, tokens) for relay in relays}
+        for endpoint in endpoints.values():
+            await stack.enter_async_context(endpoint.sessions.run())
+            if not endpoint.relay.settings.forward or endpoint.relay.settings.openapi:
+                tasks.start_soon(_report, endpoint.relay)
+        config = uvicorn.Config(
+            Gateway(endpoints),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            # Longer than clients and load balancers keep theirs, so that no call meets a connection as it closes.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=GRACE,
+        )
+        on_ready()
+        await uvicorn.Server(config).serve([listener])
+
+
+async def _report(relay: Relay) -> None:
+    """Connect ahead of the first caller, and say how it went."""
+    try:
+        tools, warnings = await relay.tools(), await relay.warnings()
+    except (ToolError, MCPError) as error:
+        logger.warning("%s: %s It is tried again on each request.", relay.settings.label, error)
+        return
+    logger.info("%s: %d tools", relay.settings.label, len(tools))
+    for warning in warnings:
+        logger.warning("%s", warning)
