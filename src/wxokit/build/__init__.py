@@ -8,12 +8,14 @@ from wxokit.adk.client import Worker
 from wxokit.project.config import Project
 from wxokit.project.errors import ProjectError
 from wxokit.project.targets import Target
+from wxokit.project.toolkits import ToolkitFile
 
 from .bundle import assemble
 from .proof import Built, prove
 from .specs import BuiltSpec, build_spec
+from .toolkits import BuiltToolkit, build_toolkit
 
-AnyBuilt = Built | BuiltSpec
+AnyBuilt = Built | BuiltSpec | BuiltToolkit
 
 
 @dataclass
@@ -28,16 +30,13 @@ def build(project: Project, targets: Sequence[Target], worker: Worker, *, for_im
     owners: dict[str, str] = {}
     for target in targets:
         try:
-            built = (
-                prove(project, assemble(project, target), worker)
-                if isinstance(target, Path)
-                else build_spec(project, target, worker, for_import=for_import)
-            )
+            built = _build_one(project, target, worker, for_import)
             names: dict[str, str] = {}
-            for tool in built.tools:
-                if other := owners.get(tool.name) or names.get(tool.name):
-                    raise ProjectError(f"{built.label}: the tool name {tool.name} is also used in {other}. Rename one.")
-                names[tool.name] = built.label
+            kits = [f"toolkit name {built.toolkit.name}"] if isinstance(built, BuiltToolkit) else []
+            for name in [*kits, *(f"tool name {tool.name}" for tool in built.tools)]:
+                if other := owners.get(name) or names.get(name):
+                    raise ProjectError(f"{built.label}: the {name} is also used in {other}. Rename one.")
+                names[name] = built.label
         except ProjectError as error:
             report.errors.append(str(error))
         else:
@@ -47,6 +46,14 @@ def build(project: Project, targets: Sequence[Target], worker: Worker, *, for_im
     return report
 
 
+def _build_one(project: Project, target: Target, worker: Worker, for_import: bool) -> AnyBuilt:
+    if isinstance(target, Path):
+        return prove(project, assemble(project, target), worker)
+    if isinstance(target, ToolkitFile):
+        return build_toolkit(project, target.path)
+    return build_spec(project, target, worker, for_import=for_import)
+
+
 def summary(built: AnyBuilt) -> str:
     names = [tool.name for tool in built.tools]
-    return f"{built.label}: {', '.join(names) if len(names) <= 8 else f'{len(names)} tools'}"
+    return f"{built.label}: {', '.join(names) if 0 < len(names) <= 8 else f'{len(names)} tools'}"

@@ -23,7 +23,7 @@ def data_files(project: Project, tool_file: Path) -> list[Path]:
         for path in matches:
             if not path.is_relative_to(project.root) or not path.resolve().is_relative_to(project.root):
                 raise ProjectError(f"{where} reaches outside the project, at {shown(path)}. Copy that file in.")
-        kept = [path for path in matches if not _is_private(path, project.root) and not _is_output(path, project.root)]
+        kept = [path for path in matches if not is_private(path, project.root) and not _is_output(path, project.root)]
         if not kept:
             why = "only hidden files or secrets, which never travel. Use a connection" if matches else "no file"
             raise ProjectError(f"{where} matches {why}.")
@@ -42,7 +42,7 @@ def _matches(folder: Path, pattern: str) -> list[Path]:
     return found
 
 
-def _is_private(path: Path, root: Path) -> bool:
+def is_private(path: Path, root: Path) -> bool:
     """Whether a file, or what it links to, is hidden, holds the developer's secrets or is in a virtual environment."""
     for spelling in (path, path.resolve()):
         parts = [part.lower() for part in spelling.relative_to(root).parts]

@@ -14,12 +14,16 @@ from wxokit.project.python_files import is_built
 from wxokit.project.specs import write_document
 from wxokit.project.targets import BUILT_KEY, is_built_spec
 
+from . import AnyBuilt
 from .proof import Built
 from .specs import BuiltSpec
+from .toolkits import BuiltToolkit, write_toolkit
 
 
-def write(built: Built | BuiltSpec, out: Path, root: Path) -> Path:
+def write(built: AnyBuilt, out: Path, root: Path) -> Path:
     """Write into `out`, replacing only what an earlier build wrote, and give the path of the file to import."""
+    if isinstance(built, BuiltToolkit):
+        return write_toolkit(built.toolkit, out, root)
     return _write_bundle(built, out, root) if isinstance(built, Built) else _write_spec(built, out)
 
 
@@ -56,20 +60,19 @@ def _check_owner(earlier: Path, source: Path, root: Path) -> None:
         )
 
 
-def import_command(built: Built | BuiltSpec, file: Path) -> str:
+def import_command(built: AnyBuilt, file: Path) -> str:
     """The `orchestrate` command that imports a built file, quoted for this system's shell."""
-    words = [
-        "orchestrate",
-        "tools",
-        "import",
-        "-k",
-        "python" if isinstance(built, Built) else "openapi",
-        "-f",
-        shown(file),
-    ]
+    words = ["orchestrate", *_import_words(built, file)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _import_words(built: AnyBuilt, file: Path) -> list[str]:
+    if isinstance(built, BuiltToolkit):
+        return ["toolkits", "import", "-f", shown(file)]
+    words = ["tools", "import", "-k", "python" if isinstance(built, Built) else "openapi", "-f", shown(file)]
     if isinstance(built, Built):
         words += ["-r", shown(file.with_name("requirements.txt"))]
         words += ["-p", shown(file.parent)] if built.bundle.has_data else []
     for app_id in built.connections:
         words += ["--app-id", app_id]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return words

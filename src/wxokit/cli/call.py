@@ -6,6 +6,7 @@ import click
 
 from wxokit.adk.client import Worker
 from wxokit.build.proof import Tool
+from wxokit.gateway.schemas import mended_input
 from wxokit.project.config import find_project
 from wxokit.runtime.coercion import Refusal, repair
 from wxokit.sandbox import Sandbox
@@ -24,12 +25,13 @@ from .console import json_result, progress
 def command(name: str, pairs: tuple[str, ...], context: tuple[str, ...], no_mocks: bool) -> None:
     """Build TOOL and run it with its connections. The result goes to stdout, the timeline to stderr.
 
-    NAME=VALUE sends text, as a careless model would. NAME:=JSON sends a JSON value.
+    An MCP tool is TOOLKIT:TOOL. NAME=VALUE sends text, as a careless model would. NAME:=JSON sends a JSON value.
     """
     arguments, entries = _values(pairs), _values(context)
     project = find_project(Path())
     with Worker() as worker, Sandbox(project, worker, use_mocks=not no_mocks, progress=progress) as sandbox:
-        worker.start()
+        if ":" not in name:  # an MCP tool needs no ADK
+            worker.start()
         built, tool = find_tool(project, name, worker)
         outcome = sandbox.call(built, tool, arguments if tool.observable else _typed(arguments, pairs, tool), entries)
     if outcome.events:
@@ -67,7 +69,9 @@ def _values(pairs: tuple[str, ...]) -> dict[str, Any]:
 def _typed(arguments: dict[str, Any], pairs: tuple[str, ...], tool: Tool) -> dict[str, Any]:
     """For a tool that repairs nothing, text is read as its schema says, since a command line has no types."""
     texts = {name: arguments[name] for pair in pairs if (name := pair.partition("=")[0]) in arguments}
+    spec = tool.spec
+    fields = mended_input(spec["input_schema"])["properties"] if "mcp" in spec["binding"] else argument_schemas(spec)
     try:
-        return {**arguments, **repair({"properties": argument_schemas(tool.spec)}, texts)[0]}
+        return {**arguments, **repair({"properties": fields}, texts)[0]}
     except Refusal as refusal:
         raise click.UsageError(str(refusal)) from None

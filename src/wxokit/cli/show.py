@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from wxokit.adk.client import Worker
+from wxokit.gateway.schemas import mended_input
 from wxokit.project.config import find_project
 from wxokit.sandbox.lookup import find_tool
 
@@ -37,8 +38,13 @@ def command(name: str, style: str) -> None:
     if style == "json":
         json_result(spec)
         return
-    binding = spec["binding"].get("openapi")
-    request = [f"{binding['http_method']} {binding['http_path']}"] if binding else []
+    request = []
+    if binding := spec["binding"].get("openapi"):
+        request = [f"{binding['http_method']} {binding['http_path']}"]
+    elif binding := spec["binding"].get("mcp"):
+        request = [f"MCP over {binding['transport']}{' through the gateway' * tool.observable}"]
+        # With their references followed.
+        spec = spec | {key: spec[key] and mended_input(spec[key]) for key in ("input_schema", "output_schema")}
     facts = [built.label, *request, spec["permission"], *(f"connection {each}" for each in built.connections)]
     lines = [f"{tool.name} ({', '.join(facts)})", indent(spec["description"].strip(), "  "), "", "Arguments"]
     run = tool.run_parameter

@@ -4,18 +4,23 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wxokit.adk.client import Failure, Worker
 from wxokit.build import AnyBuilt
 from wxokit.build.proof import Built, Tool
+from wxokit.build.toolkits import BuiltToolkit
 from wxokit.project.config import Project
 from wxokit.store.jsonl import Event
 
 from .environment import ToolEnvironment
 from .journal import Journal
 from .mocks import Mocks
+
+if TYPE_CHECKING:
+    from .toolkits import Toolkits
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,9 @@ class Sandbox:
         hermetic: bool = False,
         progress: Callable[[str], None] = lambda message: None,
     ) -> None:
+        self._project = project
         self._worker = worker
+        self._progress = progress
         self._hermetic = hermetic
         self._stack = ExitStack()
         self._folder = Path(
@@ -63,11 +70,22 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    @cached_property
+    def toolkits(self) -> "Toolkits":
+        # Only a project that has MCP tools pays for importing the SDK.
+        from .toolkits import Toolkits
+
+        return Toolkits(
+            self._project, self._environment, self.mocks, self._stack, hermetic=self._hermetic, progress=self._progress
+        )
+
     def call(
         self, built: AnyBuilt, tool: Tool, arguments: Mapping[str, Any], context: Mapping[str, Any] | None = None
     ) -> Outcome:
         """Call a tool as the platform would. `context` is a Python tool's request context."""
         own: list[Event] = []
+        if isinstance(built, BuiltToolkit):
+            return self._relay(built, tool, dict(arguments))
         if isinstance(built, Built):
             answer = self._run(built, tool, dict(arguments), dict(context or {}))
         else:
@@ -78,6 +96,15 @@ class Sandbox:
         if isinstance(answer, Failure):
             return Outcome({}, answer, self._journal.collect(answer, own))
         return Outcome(answer["response"], None, self._journal.collect(None, own))
+
+    def _relay(self, built: BuiltToolkit, tool: Tool, arguments: dict[str, Any]) -> Outcome:
+        own: list[Event] = []
+        answer = self.toolkits.call(built, tool.name, arguments, own)
+        # Those of a traced backend behind the gateway come between the call's own two.
+        inner = self._journal.collect(None, [])
+        self._journal.collect(None, own)
+        events = [*own[:1], *inner, *own[1:]]
+        return Outcome({}, answer, events) if isinstance(answer, Failure) else Outcome(answer["response"], None, events)
 
     def _run(
         self, built: Built, tool: Tool, arguments: dict[str, Any], context: dict[str, Any]

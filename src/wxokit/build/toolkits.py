@@ -1,0 +1,129 @@
+"""Builds an MCP toolkit from its file and its snapshot. No server is asked."""
+
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from wxokit.gateway.schemas import faults
+from wxokit.project.config import Project, expand
+from wxokit.project.documents import shown
+from wxokit.project.errors import ProjectError, suggest
+from wxokit.project.gateway_settings import GatewaySettings
+from wxokit.project.toolkit_snapshots import read_snapshot, snapshot_path
+from wxokit.project.toolkits import BUILT_LINE, Toolkit, checked_url, read_toolkit
+
+from .data import MAX_DATA_BYTES, is_private
+from .proof import Tool
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BuiltToolkit:
+    """`gateway` is set where the toolkit's server is the project's own gateway. `saved` is its snapshot."""
+
+    toolkit: Toolkit
+    gateway: GatewaySettings | None
+    saved: list[Json] | None
+    connections: list[str]
+    cached: bool = False
+
+    @property
+    def label(self) -> str:
+        return shown(self.toolkit.path)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self._tool(each) for each in self.saved or () if self.toolkit.takes(each["name"])]
+
+    @property
+    def warnings(self) -> list[str]:
+        name = self.toolkit.name
+        if self.saved is None:
+            return [f"{self.label}: has no snapshot, so its tools are unknown. Save one with `wxokit add mcp {name}`."]
+        names = [each["name"] for each in self.saved]
+        snapshot = snapshot_path(self.toolkit.path).name
+        lines = [
+            f"{each} is not in {snapshot}. {suggest(each, names)}" for each in self.toolkit.tools if each not in names
+        ]
+        if risky := {tool.name: found for tool in self.tools if (found := faults(tool.spec["input_schema"]))}:
+            first, more = next(iter(risky)), f" So may {len(risky) - 1} more tools." * (len(risky) > 1)
+            lines.append(f"WxO may misread {first}, whose schema has {risky[first][0]}.{more} The gateway mends that.")
+        return [f"{self.label}: {line}" for line in lines]
+
+    def _tool(self, listed: Json) -> Tool:
+        spec = {
+            "name": f"{self.toolkit.name}:{listed['name']}",
+            "description": listed.get("description") or "",
+            "permission": "read_only" if (listed.get("annotations") or {}).get("readOnlyHint") else "read_write",
+            "input_schema": listed["inputSchema"],
+            "output_schema": listed.get("outputSchema") or {},
+            "binding": {"mcp": {"transport": self.toolkit.transport or "stdio"}},
+        }
+        return Tool(spec, observable=self.gateway is not None)
+
+
+def build_toolkit(project: Project, path: Path) -> BuiltToolkit:
+    toolkit = read_toolkit(path)
+    if toolkit.url and "${" not in toolkit.url:
+        address(toolkit)
+    return BuiltToolkit(toolkit, toolkit.gateway(project), read_snapshot(path), list(toolkit.connections))
+
+
+def address(toolkit: Toolkit) -> str:
+    """A remote toolkit's URL, with each `${NAME}` read from the environment."""
+    return checked_url(expand(toolkit.url or "", "url", shown(toolkit.path)), f"{shown(toolkit.path)}: url")
+
+
+def write_toolkit(toolkit: Toolkit, out: Path, root: Path) -> Path:
+    file = out / (re.sub(r"[^\w-]+", "_", toolkit.name) + ".toolkit.yaml")
+    package = file.with_suffix(".zip")
+    is_ours = file.read_bytes().startswith(BUILT_LINE.encode()) if file.exists() else not package.exists()
+    if not is_ours:
+        raise ProjectError(
+            f"{shown(file if file.exists() else package)}: is not a file that wxokit built. Choose another --out."
+        )
+    document = dict(toolkit.document) | ({"url": address(toolkit)} if toolkit.url else {})
+    sources = _package_files(toolkit, toolkit.package_root, out, root) if toolkit.package_root else None
+    if sources is not None:
+        document["package_root"] = package.name
+    out.mkdir(parents=True, exist_ok=True)
+    text = yaml.dump(_plain(document), Dumper=yaml.CSafeDumper, sort_keys=False)
+    file.write_text(f"{BUILT_LINE}\n{text}", encoding="utf-8", newline="\n")
+    if toolkit.package_root and toolkit.package_root.is_file():
+        package.write_bytes(toolkit.package_root.read_bytes())
+    elif sources is not None:
+        with zipfile.ZipFile(package, "w") as archive:
+            for name, source in sources.items():
+                # No date, so that the same sources give the same bytes.
+                entry = zipfile.ZipInfo(name)
+                entry.external_attr = (0o100755 if source.stat().st_mode & 0o100 else 0o100644) << 16
+                archive.writestr(entry, source.read_bytes(), zipfile.ZIP_DEFLATED)
+    return file
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(held) for key, held in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else value
+
+
+def _package_files(toolkit: Toolkit, folder: Path, out: Path, root: Path) -> dict[str, Path]:
+    """IBM's CLI would upload the whole folder, `.env` and `.git` included."""
+    if not folder.is_relative_to(root):
+        raise ProjectError(f"{shown(toolkit.path)}: package_root is outside the project. Move the server into it.")
+    files = {
+        path.relative_to(folder).as_posix(): path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and path.resolve().is_relative_to(root) and not is_private(path, root)
+        if not (out.is_relative_to(folder) and path.is_relative_to(out))
+    }
+    if sum(path.stat().st_size for path in files.values()) > MAX_DATA_BYTES:
+        raise ProjectError(
+            f"{shown(toolkit.path)}: package_root is over the platform's 50 MB. Leave out what it installs."
+        )
+    return files

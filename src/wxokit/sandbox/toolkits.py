@@ -1,0 +1,215 @@
+"""Calls MCP tools: each toolkit's server is reached once, and stays so for as long as the sandbox does.
+
+Where a toolkit's server is the project's gateway, the gateway's own relay runs here, so nothing need be started.
+"""
+
+import re
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, TypeVar
+from urllib.parse import urlsplit
+from zipfile import ZipFile
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+from anyio.from_thread import start_blocking_portal
+from mcp import MCPError
+
+from wxokit.adk.client import TIME_LIMIT, Failure
+from wxokit.build.toolkits import BuiltToolkit, address
+from wxokit.gateway.assembly import assemble
+from wxokit.gateway.relay import Caller, Relay
+from wxokit.project.config import CONFIG_FILE, Mock, Project
+from wxokit.project.connections import declared_connection, with_key_name
+from wxokit.project.documents import shown
+from wxokit.project.errors import ProjectError
+from wxokit.project.gateway_settings import GatewaySettings
+from wxokit.project.specs import is_url
+from wxokit.project.toolkit_snapshots import drift, snapshot_path
+from wxokit.runtime.connections import Connection, Environment
+from wxokit.runtime.destinations import Event
+from wxokit.runtime.errors import ToolError
+from wxokit.runtime.redaction import Redactor
+from wxokit.runtime.services import MAX_RESPONSE_BYTES
+from wxokit.upstream.results import text_of, value_of
+
+from .environment import ToolEnvironment
+from .mocks import Mocks
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+_VARIABLE = re.compile(r"\$\{\w+\}")
+
+
+@dataclass
+class _Server:
+    """`log` holds a local server's stderr."""
+
+    relay: Relay
+    log: IO[str]
+    mock: Mock | None
+    is_compared: bool = False
+
+    def last_words(self) -> str:
+        self.log.seek(0)
+        lines = self.log.read()[-2_000:].strip().splitlines()[-8:]
+        return "".join(f"\n  {Redactor(secrets=self.relay.secrets).scrub(line)}" for line in lines)
+
+
+async def _hold_sessions(*, task_status: TaskStatus[TaskGroup]) -> None:
+    async with anyio.create_task_group() as tasks:
+        task_status.started(tasks)
+        await anyio.sleep_forever()
+
+
+class Toolkits:
+    def __init__(
+        self,
+        project: Project,
+        environment: ToolEnvironment,
+        mocks: Mocks,
+        stack: ExitStack,
+        *,
+        hermetic: bool,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._project = project
+        self._environment = environment
+        self._mocks = mocks
+        self._stack = stack
+        self._hermetic = hermetic
+        self._progress = progress
+        self._servers: dict[Path, _Server] = {}
+        self._portal = stack.enter_context(start_blocking_portal())
+        holding, self._tasks = self._portal.start_task(_hold_sessions)
+        stack.callback(holding.cancel)
+
+    def listing(self, built: BuiltToolkit) -> list[Json]:
+        """The tools that the toolkit's server lists now."""
+        server = self._server(built)
+        try:
+            tools = self._run(server.relay.tools)
+            for warning in self._run(server.relay.warnings):
+                self._progress(f"warning: {CONFIG_FILE}: {warning}")
+        except (ToolError, MCPError) as error:
+            raise ProjectError(f"{built.label}: {error}{server.last_words()}") from None
+        return tools
+
+    def call(self, built: BuiltToolkit, name: str, arguments: Json, events: list[Event]) -> Json | Failure:
+        server = self._server(built)
+        if not server.is_compared:
+            self._compare(built, server)
+        tool = name.removeprefix(f"{built.toolkit.name}:")
+        try:
+            result = self._run(lambda: server.relay.call(tool, arguments, Caller(write=events.append)))
+        except MCPError as error:
+            return Failure("MCPError", str(error))
+        if result.is_error:
+            return Failure(events[-1]["error"]["type"], text_of(result))
+        return {"response": {"content": value_of(result)}}
+
+    def _run(self, work: Callable[[], Awaitable[T]]) -> T:
+        running = self._portal.start_task_soon(work)
+        try:
+            return running.result()
+        finally:
+            running.cancel()  # after Ctrl-C
+
+    def _compare(self, built: BuiltToolkit, server: _Server) -> None:
+        """Drift fails a scenario. A mock's is only told, and a mock need not have every tool."""
+        listed = [tool for tool in self.listing(built) if built.toolkit.takes(tool["name"])]
+        names = {tool["name"] for tool in listed}
+        saved = [tool for tool in built.saved or () if built.toolkit.takes(tool["name"])]
+        if built.saved is not None and (
+            changes := drift([tool for tool in saved if not server.mock or tool["name"] in names], listed)
+        ):
+            subject = f"mock {server.mock.name} differs" if server.mock else "the server has drifted"
+            advice = "" if server.mock else f" To accept that, run `wxokit add mcp {built.toolkit.name} --update`."
+            message = "\n  ".join([f"{shown(snapshot_path(built.toolkit.path))}: {subject} from it.{advice}", *changes])
+            if self._hermetic and not server.mock:
+                raise ProjectError(message)
+            self._progress(f"warning: {message}")
+        server.is_compared = True
+
+    def _server(self, built: BuiltToolkit) -> _Server:
+        if built.toolkit.path not in self._servers:
+            self._servers[built.toolkit.path] = self._start(built)
+        return self._servers[built.toolkit.path]
+
+    def _start(self, built: BuiltToolkit) -> _Server:
+        toolkit, project, settings = built.toolkit, self._project, built.gateway
+        if settings and settings.connection:
+            app_ids = [settings.connection]
+        else:
+            # Behind the gateway, the toolkit's credential is the gateway's token, unless it is forwarded.
+            is_own = not settings or settings.forward
+            app_ids = [each for each in built.connections if is_own or self._mocks.for_connection(each)]
+        mock = next(filter(None, map(self._mocks.for_connection, app_ids)), None)
+        if not settings:
+            url = toolkit.url and (toolkit.url if mock or self._hermetic else address(toolkit))
+            settings = GatewaySettings(toolkit.name, url, toolkit.transport or "", toolkit.command)
+            settings = replace(settings, timeout=TIME_LIMIT, max_result_bytes=2 * MAX_RESPONSE_BYTES)
+            project = replace(project, root=self._folder(toolkit.package_root or project.root))
+        connection = self._connection(built, app_ids, is_local=bool(settings.command))
+        if settings.command:
+            # Its mock is of the service that it calls.
+            mock = None
+        origin = self._mocks.url(mock) if mock else None
+        if mock and origin:
+            settings = _at_mock(settings, mock, origin, self._mocks.credential)
+        if self._hermetic:
+            if not (mock or settings.command) or is_url(settings.openapi or ""):
+                raise ProjectError(
+                    f"{built.label}: a scenario reaches only local servers and mocks. In {CONFIG_FILE}, give its "
+                    "connection a mock, and keep any spec in a file."
+                )
+            settings = replace(settings, env={name: value for name, value in settings.env.items() if "${" not in value})
+        log = self._stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace"))  # noqa: SIM115
+        relay = assemble(
+            project, settings, connection, self._tasks, origin=origin, log=log, mends=built.gateway is not None
+        )
+        return _Server(relay, log, mock)
+
+    def _folder(self, package: Path) -> Path:
+        if package.is_dir():
+            return package
+        folder = Path(
+            self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
+        )
+        with ZipFile(package) as archive:
+            archive.extractall(folder)
+        return folder
+
+    def _connection(self, built: BuiltToolkit, app_ids: list[str], *, is_local: bool) -> Connection | None:
+        """A local server gets the entries of all its connections as variables. A remote one gets one credential."""
+        variables: Mapping[str, str] = self._environment.variables(replace(built, connections=app_ids))
+        found = [(app_id, each) for app_id in app_ids if (each := Environment(variables).find(app_id))]
+        if not found:
+            return None
+        app_id, first = found[0]
+        if is_local:
+            first.entries = {
+                key: value for _, each in found for key, value in each.entries.items() if key.lower() != "url"
+            }
+            return first
+        return with_key_name(first, declared_connection(self._project, app_id))
+
+
+def _at_mock(settings: GatewaySettings, mock: Mock, origin: str, credential: str) -> GatewaySettings:
+    """A mock serves under the real address's path. No variable is read for it, so it gets no real credential."""
+
+    def moved(url: str | None, usual_path: str) -> str | None:
+        if url and _VARIABLE.fullmatch(url):
+            return origin + usual_path
+        return url and origin + urlsplit(_VARIABLE.sub("x", re.sub(f"^{_VARIABLE.pattern}", origin, url))).path
+
+    return replace(
+        settings,
+        url=moved(settings.url, "/sse" if settings.transport == "sse" else "/mcp"),
+        server=origin if mock.app and mock.app == settings.openapi else moved(settings.server, ""),
+        headers={name: _VARIABLE.sub(credential, value) for name, value in settings.headers.items()},
+    )
