@@ -1,0 +1,162 @@
+"""The time that the gateway adds to a call over HTTP, beside FastMCP's proxy, and its memory over many calls.
+
+`gateway.py CALLS` takes another number of calls for the memory run.
+"""
+
+import http.client
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack
+from pathlib import Path
+
+import anyio
+import httpx2
+from convert import peer_python
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+DEFAULT_FACTOR, MOST_GROWTH_MB = 5, 5
+ROUNDS, CALLS_A_ROUND, WARM_UP = 20, 15, 30
+TOKEN = "a-token-for-the-benchmark"
+VALID = {"deal_id": 301, "notify": False, "tags": ["a-1", "b-2"]}
+# Only the gateway is sent these, and it has to repair all three.
+MANGLED = {"deal_id": "301", "notify": "false", "tags": '["a-1", "b-2"]'}
+
+UPSTREAM = """
+import sys
+from mcp.server import MCPServer
+server = MCPServer("crm", log_level="ERROR")
+@server.tool()
+async def update_deal(deal_id: int, notify: bool, tags: list[str]) -> dict[str, int | bool | list[str]]:
+    "Update a deal."
+    return {"deal_id": deal_id, "notify": notify, "tags": tags}
+server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+"""
+PEER = """
+import asyncio, sys
+from fastmcp import Client
+from fastmcp.server import create_proxy
+async def serve(target):
+    await create_proxy(target).run_http_async(host="127.0.0.1", port=int(sys.argv[1]), show_banner=False, log_level="error")
+async def kept():
+    async with Client(sys.argv[2]) as client:
+        await serve(client)
+asyncio.run(kept() if sys.argv[3] == "kept" else serve(sys.argv[2]))
+"""
+
+
+def start(stack, command, **options):
+    """Run a server on a free port, which takes the place of PORT."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = [str(port) if word == "PORT" else word for word in command]
+    process = stack.enter_context(
+        subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    )
+    stack.callback(process.kill)
+    while process.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return process, port
+        time.sleep(0.05)
+    sys.exit(f"{words[0]} did not start.")
+
+
+async def medians(urls, mode):
+    """Milliseconds a call, from the SDK's client. The targets take turns, so that they meet the same machine."""
+    times = {name: [] for name in urls}
+    async with AsyncExitStack() as stack:
+        clients = {}
+        for name, url in urls.items():
+            headers = {"Authorization": f"Bearer {TOKEN}"} if name == "wxokit" else {}
+            http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False))
+            transport = streamable_http_client(url, http_client=http)
+            clients[name] = await stack.enter_async_context(Client(transport, mode=mode))
+        for count in (WARM_UP, *[CALLS_A_ROUND] * ROUNDS):
+            for name, client in clients.items():
+                for _ in range(count):
+                    began = time.perf_counter()
+                    result = await client.call_tool("update_deal", MANGLED if name == "wxokit" else VALID)
+                    times[name].append(time.perf_counter() - began)
+                    if result.structured_content != VALID:
+                        sys.exit(f"{name} answered {result}")
+    return {name: statistics.median(taken[WARM_UP:]) * 1e3 for name, taken in times.items()}
+
+
+def latency(urls):
+    met = True
+    print(f"\nGateway: time added to a call, median of {ROUNDS * CALLS_A_ROUND}", end=" ")
+    print(f"(target: below the kept client, and {DEFAULT_FACTOR}x below the default)")
+    for mode, revision in (("auto", "2026-07-28"), ("legacy", "2025-11-25")):
+        taken = anyio.run(medians, urls, mode)
+        ours, kept, default = (taken[name] - taken["direct"] for name in ("wxokit", "kept", "default"))
+        met &= ours < kept and ours * DEFAULT_FACTOR <= default
+        print(f"  caller at {revision}   direct {taken['direct']:.2f} ms   wxokit {ours:+.2f} ms", end="")
+        print(f"   FastMCP, kept client {kept:+.2f} ms   its default {default:+.2f} ms, {default / ours:.1f}x")
+    return met
+
+
+def load(port, count):
+    """Bare requests of the current revision, since the SDK's client would take a core for itself."""
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "application/json, text/event-stream"}
+    headers |= {"Content-Type": "application/json", "MCP-Protocol-Version": "2026-07-28"}
+    headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "update_deal"}
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    for _ in range(count):
+        # No two calls are alike, so that a cache without a bound would show.
+        deal_id = int.from_bytes(os.urandom(6))
+        params = {"name": "update_deal", "arguments": MANGLED | {"deal_id": str(deal_id)}, "_meta": meta}
+        body = json.dumps({"jsonrpc": "2.0", "id": deal_id, "method": "tools/call", "params": params})
+        connection.request("POST", "/crm/mcp", body.encode(), headers)
+        answer = json.load(connection.getresponse())
+        if answer["result"]["structuredContent"]["deal_id"] != deal_id:
+            sys.exit(f"The gateway answered {answer}")
+    connection.close()
+
+
+def memory(process, port, calls, trace):
+    sizes, before, began = [], count_lines(trace), time.perf_counter()
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            list(pool.map(load, [port] * 4, [calls // 40] * 4))
+            sizes.append(int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024)
+    rate, events = calls / (time.perf_counter() - began), count_lines(trace) - before
+    print(f"\nGateway: resident memory after each tenth of {calls:,} calls (target: within {MOST_GROWTH_MB} MB)")
+    print(f"  {' '.join(f'{size:.1f}' for size in sizes)} MB   {rate:.0f} calls/s   {events:,} events")
+    return max(sizes) - sizes[0] <= MOST_GROWTH_MB and events == calls // 40 * 80
+
+
+def count_lines(path):
+    with path.open("rb") as file:
+        return sum(1 for _ in file)
+
+
+def main(folder, calls):
+    python, trace = peer_python(), folder / "events.jsonl"
+    with ExitStack() as stack:
+        _, port = start(stack, [sys.executable, "-c", UPSTREAM, "PORT"], cwd=folder)
+        urls = {"direct": f"http://127.0.0.1:{port}/mcp"}
+        for name in ("kept", "default"):
+            command = [python, "-c", PEER, "PORT", urls["direct"], name]
+            _, port = start(stack, command, cwd=folder, env=os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"})
+            urls[name] = f"http://127.0.0.1:{port}/mcp"
+        (folder / "wxokit.toml").write_text(f'[gateway.crm]\nurl = "{urls["direct"]}"\n')
+        variables = os.environ | {"WXOKIT_GATEWAY_TOKEN": TOKEN, "WXOKIT_TRACE": str(trace)}
+        gateway, port = start(
+            stack, [sys.executable, "-m", "wxokit", "gateway", "--port", "PORT"], cwd=folder, env=variables
+        )
+        urls["wxokit"] = f"http://127.0.0.1:{port}/crm/mcp"
+        return not all([latency(urls), memory(gateway, port, calls, trace)])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        sys.exit(main(Path(name), int(sys.argv[1]) if sys.argv[1:] else 100_000))
