@@ -16,6 +16,8 @@ from wxokit.runtime.events import Call
 from wxokit.runtime.redaction import field_names
 from wxokit.runtime.schemas import pattern_matcher, secret_fields
 
+from .schemas import UNKNOWN_TYPE, faults
+
 # Patterns and formats are left to the upstream, since each engine reads them in its own way.
 _BOUNDS = {
     "minimum": "Send {} or more",
@@ -38,7 +40,7 @@ class Arguments:
 
     def __init__(self, schema: Json, mended: Json) -> None:
         try:
-            self._coerce = Coercer(_closed(schema), matcher=_matcher)
+            self._coerce = Coercer(_closed(mended if UNKNOWN_TYPE in faults(schema) else schema), matcher=_matcher)
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             # The upstream's own is malformed, or refers to something that it does not hold.
             self._coerce = Coercer(_closed(mended), matcher=_matcher)

@@ -53,8 +53,8 @@ class Operation:
         fields = body.get("properties", {})
         is_plain = body.keys().isdisjoint(COMBINATORS) and not body.get("additionalProperties")
         if fields and is_plain and self._parameters.keys().isdisjoint([*fields, *body.get("required", ())]):
-            undescribed: Json = {name: {} for name in body.get("required", ())}
-            schema["properties"] |= undescribed | fields
+            undescribed: Json = {name: {} for name in body.get("required", ()) if name not in fields}
+            schema["properties"] |= fields | undescribed
             schema["required"] += body.get("required", ())
             return
         self._body_name = "body"

@@ -11,6 +11,7 @@ from wxokit.openapi.document import MISSING, Document, Json, SpecError, mapping,
 from wxokit.openapi.schemas import COMBINATORS, TYPES, Schemas
 from wxokit.openapi.tools import INPUT_BUDGET
 
+UNKNOWN_TYPE = "an unknown type"
 _LABELS = ("title", "description", "default", "deprecated", "readOnly", "writeOnly")
 _ONE_SCHEMA = ("items", "additionalProperties", "not")
 # These are rewritten to something close, which may forbid a value that the original allows.
@@ -39,8 +40,10 @@ def _own_faults(part: Any) -> Iterator[str]:
         return
     if not part.keys().isdisjoint({"$ref", "$dynamicRef", "$recursiveRef"}):
         yield "a $ref"
-    if "type" in part and (not isinstance(part["type"], str) or TYPES.get(part["type"]) != part["type"]):
-        yield "a type that is a list or is unknown"
+    if isinstance(kinds := part.get("type", "null"), list):
+        yield "a list of types"
+    if not all(kind in TYPES.values() for kind in (kinds if isinstance(kinds, list) else [kinds])):
+        yield UNKNOWN_TYPE
     if "nullable" in part or any(isinstance(part.get(key), bool) for key in ("exclusiveMinimum", "exclusiveMaximum")):
         yield "a keyword of OpenAPI 3.0"
     shapes = {"required": list, "enum": list, "properties": dict, "items": dict, "description": str, "title": str}

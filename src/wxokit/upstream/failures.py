@@ -5,7 +5,7 @@ from mcp import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from wxokit.runtime.errors import ToolError
 
-from .transports import MAX_MESSAGE_BYTES, HTTPStatus, Oversized
+from .transports import MAX_MESSAGE_BYTES, HTTPStatus, NoAnswer, Oversized, Unreached
 
 MAY_HAVE_RUN = "The call may have been carried out: check before you repeat it."
 TRY_LATER = "Try again later."
@@ -28,13 +28,13 @@ def failed_start(name: str, error: BaseException, status: int | None) -> Upstrea
         what = f"did not answer within {error.args[0]:g} s" if error.args else "did not answer"
     elif isinstance(error, OSError):
         what = f"could not be started ({error.strerror}). Check its command"
-    elif _is_unsent(error):
-        what = "could not be reached"
+    elif isinstance(error, Unreached | httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        what = _unreached(error)
     elif status and (status >= 500 or status == 429):
         what = f"answered {status}"
     elif status:
         what = f"answered {status}. Check its URL and its transport"
-    elif isinstance(error, ConnectionClosedError):
+    elif isinstance(error, ConnectionClosedError | NoAnswer):
         what = "hung up before it had answered"
     else:
         what = "does not answer as an MCP server. Check its URL and transport, or its command"
@@ -46,8 +46,8 @@ def failed_call(name: str, error: Exception, timeout: float, *, may_have_run: bo
         return UpstreamError(f"{name} answered 403: the credential does not permit this call.")
     if isinstance(error, HTTPStatus) and error.status in (401, 403):
         return _denied(name, error.status)
-    if _is_unsent(error):
-        return UpstreamError(f"{name} could not be reached. Nothing was run.")
+    if isinstance(error, Unreached):
+        return UpstreamError(f"{name} {_unreached(error)}. Nothing was run.")
     if isinstance(error, HTTPStatus):
         what = f"answered {error.status}"
     elif isinstance(error, Oversized):
@@ -56,17 +56,17 @@ def failed_call(name: str, error: Exception, timeout: float, *, may_have_run: bo
         what = f"did not answer within {timeout:g} s"
     elif isinstance(error, TimeoutError):
         what = "did not list its tools in time"
-    elif isinstance(error, MCPError):
+    elif isinstance(error, MCPError | NoAnswer):
         what = "broke off its answer"
     else:
         what = f"gave an answer that cannot be used ({type(error).__name__})"
     return UpstreamError(f"{name} {what}. {MAY_HAVE_RUN if may_have_run else TRY_LATER}")
 
 
+def _unreached(error: BaseException) -> str:
+    is_untrusted = "certificate" in str(error.__cause__ or error).lower()
+    return "has a TLS certificate that is not trusted" if is_untrusted else "could not be reached"
+
+
 def _denied(name: str, status: int) -> UpstreamError:
     return Denied(f"{name} answered {status}: the credential is missing, wrong or expired. Nothing was run.")
-
-
-def _is_unsent(error: BaseException) -> bool:
-    unsent = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
-    return isinstance(error, unsent) or isinstance(error.__cause__, unsent)

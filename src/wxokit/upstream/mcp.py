@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
-from mcp import Client, ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError, types
+from mcp import Client, ConnectionClosedError, MCPError, RequestTimeoutError, types
 from mcp.shared.dispatcher import ProgressFnT
 
 from wxokit import __version__
 from wxokit.runtime.errors import ToolError
 
 from .failures import Denied, UpstreamError, failed_call, failed_start
-from .transports import HTTPStatus, Local, Remote, Wire
+from .transports import Local, NoAnswer, Remote, UnknownSession, Wire
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -151,11 +151,15 @@ class Link:
             except ToolError:
                 raise
             except Exception as error:
-                is_unread = await _has_forgotten(session, error)
-                if type(error) is MCPError and not is_unread:
+                if type(error) is MCPError:
                     raise
+                is_unread = await _has_forgotten(session, error)
                 failure = failed_call(self._name, error, self._timeout, may_have_run=has_effects and not is_unread)
-                if is_unread or isinstance(error, ConnectionClosedError | TimeoutError | HTTPStatus):
+                if (
+                    is_unread
+                    or isinstance(error, ConnectionClosedError | NoAnswer | TimeoutError)
+                    or isinstance(failure, Denied)
+                ):
                     session.retire()
                 elif isinstance(error, RequestTimeoutError):
                     # The next call lists first, which tells a slow tool from a server that hangs.
@@ -190,14 +194,12 @@ class Link:
 
 async def _has_forgotten(session: _Session, error: Exception) -> bool:
     """Whether the server turned a request away unread, since it no longer knows the session."""
-    if isinstance(error, SessionNotFoundError):
-        return True
-    if type(error) is not MCPError or "session" not in error.message.lower():
+    if not isinstance(error, UnknownSession):
         return False
-    # Many servers say so with a 400, not the protocol's 404. They then say the same to any request.
+    # A call that ran could end in the same status. The server would then still answer another request.
     try:
         with anyio.fail_after(_GOODBYE):
             await session.client.list_tools()
     except Exception as again:  # noqa: BLE001 - only the same answer proves it
-        return type(again) is MCPError and again.error == error.error
+        return isinstance(again, UnknownSession) and again.status == error.status
     return False

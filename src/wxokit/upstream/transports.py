@@ -17,7 +17,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._per_request_error import PerRequestError
 from mcp.shared.message import SessionMessage
-from mcp.types import JSONRPCResponse
+from mcp.types import JSONRPCError, JSONRPCResponse
 
 from wxokit.runtime.services import MAX_RESPONSE_BYTES
 
@@ -50,8 +50,32 @@ class HTTPStatus(PerRequestError):
         self.status = status
 
 
+class UnknownSession(HTTPStatus):
+    """The protocol says this with a 404. Many servers say it with a 400."""
+
+
 class Oversized(PerRequestError):
     """An answer went on past `MAX_MESSAGE_BYTES`."""
+
+
+class NoAnswer(PerRequestError):
+    """The network failed before the answer to a message began."""
+
+
+class Unreached(NoAnswer):
+    """No connection was made, so the message was not sent."""
+
+
+class _HTTPClient(httpx2.AsyncClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        """The SDK gives the same error for a call that was never sent, and for one whose answer it could not resume."""
+        try:
+            return await super().send(request, **options)
+        except httpx2.RequestError as error:
+            if request.method != "POST":
+                raise
+            is_unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+            raise Unreached if is_unsent else NoAnswer from error
 
 
 class Wire:
@@ -88,7 +112,7 @@ class Wire:
             yield _Incoming(incoming, self._on_end), outgoing
 
     def _http(self, address: Remote) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(
+        return _HTTPClient(
             headers=address.headers,
             # Each request has its own deadline, and a quiet event stream is no failure.
             timeout=httpx2.Timeout(None, connect=10),
@@ -99,16 +123,24 @@ class Wire:
         )
 
     async def _inspect(self, response: httpx2.Response) -> None:
-        status, is_json = response.status_code, "json" in response.headers.get("content-type", "")
-        if is_json:
+        status, request = response.status_code, response.request
+        if status >= 300 or "json" in response.headers.get("content-type", ""):
             response.stream = _Bounded(response.stream)
-        if status < 300 or not (self.is_sse or response.request.method == "POST"):
+        if status < 300 or not (self.is_sse or request.method == "POST"):
             return
         self.status = status
+        if status < 400 or not (self.is_greeted or self.is_sse):
+            return
         # Over SSE, the SDK stops writing for good after one failing status.
-        is_ours = status in (401, 403) or (status >= 400 if self.is_sse else status >= 405 and not is_json)
-        if is_ours and (self.is_greeted or self.is_sse):
+        if status in (401, 403) or self.is_sse:
             raise HTTPStatus(status)
+        body = await response.aread()
+        if "mcp-session-id" in request.headers and (status == 404 or (status == 400 and b"session" in body.lower())):
+            raise UnknownSession(status)
+        try:
+            JSONRPCError.model_validate_json(body)
+        except ValueError:
+            raise HTTPStatus(status) from None
 
 
 def _spawn(address: Local) -> Any:
