@@ -44,7 +44,8 @@ import asyncio, sys
 from fastmcp import Client
 from fastmcp.server import create_proxy
 async def serve(target):
-    await create_proxy(target).run_http_async(host="127.0.0.1", port=int(sys.argv[1]), show_banner=False, log_level="error")
+    proxy = create_proxy(target)
+    await proxy.run_http_async(host="127.0.0.1", port=int(sys.argv[1]), show_banner=False, log_level="error")
 async def kept():
     async with Client(sys.argv[2]) as client:
         await serve(client)

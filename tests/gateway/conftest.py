@@ -63,6 +63,8 @@ def gateway(tmp_path_factory, far):
         url = "{far.url}/mcp"
         forward = true
 
+        [gateway.sour]
+        url = "{far.url}/sour/old/mcp"
         [gateway.lost]
         url = "{far.url}/nowhere"
         [gateway.broken]

@@ -6,6 +6,7 @@ Each call is noted in LOG as it begins.
 
 import json
 import os
+import re
 import socket
 import sys
 from pathlib import Path
@@ -106,6 +107,22 @@ server = Server("far", on_list_tools=list_tools, on_call_tool=call_tool, get_too
 sessions, sse = StreamableHTTPSessionManager(server), SseServerTransport("/messages")
 
 
+def souring(send):
+    """An answer that holds `sour-N` becomes the status N, as if a proxy had failed after the call had run."""
+    messages = []
+
+    async def hold(message):
+        messages.append(message)
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            if sour := re.search(rb"sour-(\d+)", b"".join(each.get("body", b"") for each in messages)):
+                return await JSONResponse({"error": "session trouble"}, int(sour[1]))({"type": "http"}, None, send)
+            for each in messages:
+                await send(each)
+        return None
+
+    return hold
+
+
 async def app(scope, receive, send):
     path, headers = scope["path"], Headers(scope=scope)
     if path.startswith("/locked/"):
@@ -114,6 +131,8 @@ async def app(scope, receive, send):
             return await JSONResponse({"error": "invalid_token"}, 401)(scope, receive, send)
     if path.endswith("/old/mcp") and headers.get("mcp-method") == "server/discover":
         return await JSONResponse({"error": "unknown version"}, 400)(scope, receive, send)
+    if path.startswith("/sour/") and scope["method"] == "POST":
+        return await sessions.handle_request(scope, receive, souring(send))
     if path.endswith("/sse"):
         async with sse.connect_sse(scope, receive, send) as (incoming, outgoing):
             return await server.run(incoming, outgoing, server.create_initialization_options())

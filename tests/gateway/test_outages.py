@@ -80,6 +80,14 @@ async def test_upstreams_that_are_killed_in_mid_call_and_come_back(fragile):
     assert "Traceback" not in gateway.log.read_text()
 
 
+@pytest.mark.parametrize("status", [400, 404, 429, 502])
+async def test_a_call_that_may_have_run_is_never_repeated(gateway, far, status):
+    arguments = {"quantity": 1, "tags": [f"sour-{status}"]}
+    assert said(await gateway.call("sour", "order", arguments)).startswith(f"sour answered {status}. The call may have")
+    assert len(far.notes(arguments=arguments)) == 1
+    assert not (await gateway.call("sour", "order", {"quantity": 1})).is_error
+
+
 @pytest.mark.parametrize(
     ("name", "message"), [("lost", "lost answered 404. Check its URL and its transport"), ("broken", "broken hung up")]
 )

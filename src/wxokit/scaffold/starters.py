@@ -95,7 +95,7 @@ def get_item(item_id: int) -> dict[str, int | str]:
 _SCENARIO = Template("""\
 description: An item is found by its id.
 calls:
-  - tool: $name
+  - tool: "$name"
     args: {item_id: 7}
     expect:
       result: {id: 7, name: Example}
