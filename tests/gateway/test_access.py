@@ -7,6 +7,11 @@ import httpx2
 import pytest
 from harness import TOKEN, answer, said
 
+from wxokit.gateway import upstreams
+from wxokit.gateway.relay import Caller, Relay
+from wxokit.project.gateway_settings import GatewaySettings
+from wxokit.upstream.transports import Remote
+
 pytestmark = pytest.mark.anyio
 
 
@@ -112,3 +117,23 @@ async def test_callers_under_load_never_see_each_others_identity_or_results(gate
     assert len(ended) == 300
     assert all(event["output"]["note"] == event["input"]["note"] for event in ended)
     assert "user-north" not in gateway.trace.read_text()
+
+
+async def test_the_sessions_that_are_kept_are_bounded(far, monkeypatch):
+    monkeypatch.setattr(upstreams, "MAX_CREDENTIALS", 2)
+    settings = GatewaySettings("own", forward="Authorization")
+    async with anyio.create_task_group() as tasks:
+        upstream = upstreams.McpUpstream(settings, Remote(f"{far.url}/locked/old/mcp", "streamable_http"), tasks)
+
+        async def session_of(user):
+            result = await Relay(settings, upstream, frozenset()).call(
+                "whoami", {}, Caller(f"Bearer {user}", write=[].append)
+            )
+            return result.structured_content["session"]
+
+        first, second = await session_of("user-1"), await session_of("user-2")
+        assert [await upstream.accepts(f"Bearer wrong-{number}") for number in range(3)] == [False] * 3
+        assert await session_of("user-1") == first
+        await session_of("user-3")
+        assert (await session_of("user-1") == first, await session_of("user-2") == second) == (True, False)
+        tasks.cancel_scope.cancel()

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import uuid
 
 import anyio
 import pytest
@@ -102,24 +101,44 @@ async def test_an_upstream_that_never_worked_says_why(gateway, name, message):
     await eventually(lambda: f"warning: gateway.{name}: {message}" in gateway.log.read_text())
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a process there cannot be asked to stop")
-async def test_stopping_lets_a_call_end_and_leaves_no_server_behind(tmp_path):
-    log, note, results = tmp_path / "far.jsonl", uuid.uuid4().hex, []
-    with Gateway(tmp_path, f"[gateway.local]\ncommand = {stdio_command(log)}") as gateway:
-        async with gateway.client("local") as client, anyio.create_task_group() as tasks:
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+
+
+@posix
+async def test_a_server_that_hangs_is_replaced(tmp_path):
+    log = tmp_path / "far.jsonl"
+    with Gateway(tmp_path, f"[gateway.local]\ncommand = {stdio_command(log)}\ntimeout = 2") as gateway:
+        assert not (await gateway.call("local", "order", {"quantity": 1})).is_error
+        os.kill(lines(log)[0]["pid"], signal.SIGSTOP)
+        assert "did not answer within 2 s" in said(await gateway.call("local", "order", {"quantity": 2}))
+        assert "did not list its tools in time" in said(await gateway.call("local", "order", {"quantity": 3}))
+        assert not (await gateway.call("local", "order", {"quantity": 4})).is_error
+    assert [note["arguments"]["quantity"] for note in lines(log)] == [1, 4]
+
+
+@posix
+async def test_stopping_lets_calls_end_and_leaves_no_server_behind(tmp_path):
+    log, results = tmp_path / "far.jsonl", []
+
+    async def hang(mode):
+        async with gateway.client("local", mode=mode) as client:
             await client.list_tools()
+            results.append((await client.call_tool("hang", {"note": "stop"})).structured_content)
 
-            async def hang():
-                results.append(await client.call_tool("hang", {"note": note}))
-
-            tasks.start_soon(hang)
-            (call,) = await eventually(lambda: lines(log))
+    with Gateway(tmp_path, f"[gateway.local]\ncommand = {stdio_command(log)}") as gateway:
+        async with anyio.create_task_group() as tasks:
+            for mode in ("auto", "legacy", "sse"):
+                tasks.start_soon(hang, mode)
+            await eventually(lambda: len(lines(log)) == 3)
             gateway.process.terminate()
-            (tmp_path / note).touch()
+            # Past the half second in which the SDK's streams notice a signal.
+            await anyio.sleep(1)
+            (tmp_path / "stop").touch()
         assert gateway.process.wait(30) == 0
-    assert results[0].structured_content == {"note": note}
+    assert results == [{"note": "stop"}] * 3
+    assert "Traceback" not in gateway.log.read_text()
     with pytest.raises(ProcessLookupError):
-        os.kill(call["pid"], 0)
+        os.kill(lines(log)[0]["pid"], 0)
 
 
 URL = '[gateway.a]\nurl = "http://127.0.0.1:1/mcp"\n'

@@ -40,6 +40,7 @@ BROKEN = {
     "boolean required": (taking(INTEGER | {"required": True}), INTEGER),
     "tuple": (taking({"type": "array", "items": [INTEGER]}), {"type": "array", "items": INTEGER}),
     "old bound": (taking(INTEGER | {"minimum": 0, "exclusiveMinimum": True}), INTEGER | {"exclusiveMinimum": 0}),
+    "malformed": (taking(INTEGER | {"anyOf": 1, "minimum": "2"}), INTEGER | {"minimum": 2}),
     "header": (taking(INTEGER | {"x-mcp-header": "A"}), INTEGER),
 }
 

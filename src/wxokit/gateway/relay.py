@@ -56,6 +56,7 @@ class Relay:
         self.settings = settings
         self.upstream = upstream
         self.secrets = secrets
+        self.calls_in_progress = 0
         self._mends = mends
         self._catalogs = WeakKeyDictionary[Listing, Catalog]()
 
@@ -68,6 +69,7 @@ class Relay:
     async def call(self, name: str, sent: Json, caller: Caller) -> types.CallToolResult:
         """A failure is a result too. Only a protocol error is raised: the upstream's own, or an unknown tool."""
         call = self._new_call(name, caller)
+        self.calls_in_progress += 1
         try:
             try:
                 offer = await self._offer(name, caller.credential, call)
@@ -90,6 +92,8 @@ class Relay:
             call.fail(error)
             logger.exception("%s: a call of %r broke the gateway.", self.settings.label, call.source.name)
             return error_result(f"The gateway failed ({type(error).__name__}). Tell its administrator.")
+        finally:
+            self.calls_in_progress -= 1
         if result.is_error:
             call.fail(ToolError(text_of(result) or "The tool reported an error, and did not say which."))
         else:

@@ -12,6 +12,13 @@ from wxokit.openapi.schemas import COMBINATORS, TYPES, Schemas
 from wxokit.openapi.tools import INPUT_BUDGET
 
 UNKNOWN_TYPE = "an unknown type"
+_SHAPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("required", "enum", "prefixItems", *COMBINATORS), (list,)),
+    **dict.fromkeys(("properties", "patternProperties", "items"), (dict,)),
+    **dict.fromkeys(("title", "description", "format", "pattern"), (str,)),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems"), (int,)),
+    **dict.fromkeys(("minimum", "maximum"), (int, float)),
+}
 _LABELS = ("title", "description", "default", "deprecated", "readOnly", "writeOnly")
 _ONE_SCHEMA = ("items", "additionalProperties", "not")
 # These are rewritten to something close, which may forbid a value that the original allows.
@@ -46,9 +53,8 @@ def _own_faults(part: Any) -> Iterator[str]:
         yield UNKNOWN_TYPE
     if "nullable" in part or any(isinstance(part.get(key), bool) for key in ("exclusiveMinimum", "exclusiveMaximum")):
         yield "a keyword of OpenAPI 3.0"
-    shapes = {"required": list, "enum": list, "properties": dict, "items": dict, "description": str, "title": str}
-    for key, kind in shapes.items():
-        if key in part and not isinstance(part[key], kind):
+    for key, held in part.items():
+        if key in _SHAPES and type(held) not in _SHAPES[key]:
             yield f"a malformed {key}"
     if not all(isinstance(name, str) for name in sequence(part.get("required"))):
         yield "a malformed required"

@@ -2,12 +2,13 @@
 
 import logging
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 
 import anyio
 import uvicorn
 from mcp import MCPError
+from sse_starlette.sse import AppStatus
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
@@ -22,6 +23,7 @@ from .relay import Relay
 
 #: How long calls in progress may take to end after a signal to stop.
 GRACE = 10
+_PAUSE = 0.2
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +42,25 @@ class Gateway:
             await JSONResponse({"status": "ok"})(scope, receive, send)
         else:
             await problem(404, f"Each [gateway.NAME] of {CONFIG_FILE} is served at /NAME/mcp.")(scope, receive, send)
+
+
+class _Server(uvicorn.Server):
+    """Left alone, the SDK's event streams end at the signal, and with them the answers to old revisions' calls."""
+
+    def __init__(self, config: uvicorn.Config, relays: Sequence[Relay]) -> None:
+        super().__init__(config)
+        self._relays = relays
+        AppStatus.enable_automatic_graceful_drain = False
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(super().shutdown, sockets)
+            with anyio.move_on_after(GRACE - 1):
+                while any(relay.calls_in_progress for relay in self._relays) and not self.force_exit:
+                    await anyio.sleep(_PAUSE)
+            # For the last answers to be written.
+            await anyio.sleep(_PAUSE)
+            AppStatus.should_exit = True
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -86,7 +107,7 @@ async def serve(project: Project, listener: socket.socket, on_ready: Callable[[]
             timeout_graceful_shutdown=GRACE,
         )
         on_ready()
-        await uvicorn.Server(config).serve([listener])
+        await _Server(config, relays).serve([listener])
 
 
 async def _report(relay: Relay) -> None:
@@ -95,6 +116,10 @@ async def _report(relay: Relay) -> None:
         tools, warnings = await relay.tools(), await relay.warnings()
     except (ToolError, MCPError) as error:
         logger.warning("%s: %s It is tried again on each request.", relay.settings.label, error)
+        return
+    except Exception:
+        # Raised, it would stop the other upstreams too.
+        logger.exception("%s: its tools could not be read.", relay.settings.label)
         return
     logger.info("%s: %d tools", relay.settings.label, len(tools))
     for warning in warnings:

@@ -34,6 +34,7 @@ from wxokit.runtime.destinations import Event
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.redaction import Redactor
 from wxokit.runtime.services import MAX_RESPONSE_BYTES
+from wxokit.upstream.failures import UpstreamError
 from wxokit.upstream.results import text_of, value_of
 
 from .environment import ToolEnvironment
@@ -109,6 +110,8 @@ class Toolkits:
         except MCPError as error:
             return Failure("MCPError", str(error))
         if result.is_error:
+            if events[-1]["error"]["type"] == UpstreamError.__name__ and (said := server.last_words()):
+                self._progress(f"{built.toolkit.name} wrote:{said}")
             return Failure(events[-1]["error"]["type"], text_of(result))
         return {"response": {"content": value_of(result)}}
 
