@@ -206,6 +206,7 @@ REFUSED_BY_IBM = {
     HEAD + "url: https://crm.example.com\ntransport: http": "far.yaml:6: transport cannot be http",
     HEAD + "url: https://crm.example.com\ntransport: sse\ncommand: x": "command is for a local server",
     HEAD + "command: [node, server.js]": "Put the list in quotes",
+    HEAD.replace("kind: mcp", "kind: MCP") + "command: x": "kind must be mcp, in lower case",
     HEAD + "package: crm": "package with language",
     HEAD + "command: x\nconnections: far": "connections must be a list",
 }

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
@@ -12,6 +12,7 @@ from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
@@ -23,7 +24,7 @@ from .access import Gate, Unauthenticated
 from .relay import Caller, Relay
 
 _CREDENTIAL = "wxokit.credential"
-_Context = ServerRequestContext[Any, Any]
+_Context = ServerRequestContext[Any, Request]
 
 
 class Endpoint:
@@ -65,7 +66,7 @@ class Endpoint:
             credential = scope[_CREDENTIAL] = await self._gate.admit(headers)
         except Unauthenticated as error:
             return problem(401, str(error), {"WWW-Authenticate": "Bearer"})
-        except ToolError as error:
+        except (ToolError, MCPError) as error:
             return problem(502, str(error))
         if credential:
             # The SDK keeps each session to the user who opened it.
@@ -75,13 +76,13 @@ class Endpoint:
 
     async def _list_tools(self, context: _Context, params: object) -> types.ListToolsResult:
         try:
-            tools = await self.relay.tools(_request(context).scope[_CREDENTIAL])
+            tools = await self.relay.tools(cast(Request, context.request).scope[_CREDENTIAL])
         except ToolError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in tools])
 
     async def _call_tool(self, context: _Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        request, meta = _request(context), dict(context.meta or {})
+        request, meta = cast(Request, context.request), dict(context.meta or {})
         caller = Caller(
             request.scope[_CREDENTIAL],
             meta.get("traceparent") or request.headers.get("traceparent"),
@@ -93,10 +94,6 @@ class Endpoint:
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             _for_old_revisions(result)
         return result
-
-
-def _request(context: _Context) -> Any:
-    return context.request
 
 
 def _for_old_revisions(result: types.CallToolResult) -> None:

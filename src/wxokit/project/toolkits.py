@@ -18,6 +18,9 @@ from .yaml_files import read_yaml
 BUILT_LINE = "# Built by wxokit."
 _LAUNCHERS = {"node": ("npx", "-y"), "python": ("python", "-m")}
 _MOST_BYTES = 1_000_000
+_KIND_LINE = re.compile(
+    rb"""(?i)(?:^|[\r\n]|\xef\xbb\xbf|\xff\xfe)["']?kind["']?\s*:(?:\s|\xc2\xa0)*["']?mcp(?![\w-])"""
+)
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,8 @@ def is_toolkit(path: Path) -> bool:
         return False
     if path.suffix.lower() == ".json":
         return b'"spec_version"' in data and re.search(rb'"kind"\s*:\s*"mcp"', data) is not None
-    return (
-        re.search(rb"""(?m)^(?:\xef\xbb\xbf|\xff\xfe)?["']?kind["']?\s*:(?:\s|\xc2\xa0)*["']?mcp\b""", data) is not None
-    )
+    # Kubernetes has kinds too.
+    return _KIND_LINE.search(data) is not None and b"apiVersion:" not in data
 
 
 def read_toolkit(path: Path) -> Toolkit:
@@ -73,6 +75,8 @@ def read_toolkit(path: Path) -> Toolkit:
 def toolkit_of(table: Table) -> Toolkit:
     for key in ("spec_version", "name", "description"):
         table.require(key, str)
+    if table.values.get("kind") != "mcp":
+        raise table.error("must be mcp, in lower case", "kind")
     url, transport = table.get("url", str), read_transport(table)
     if bool(url) != bool(transport):
         raise table.error("needs both url and transport (streamable_http or sse), or neither")

@@ -29,13 +29,14 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.project.specs import is_url
 from wxokit.project.toolkit_snapshots import drift, snapshot_path
+from wxokit.project.toolkits import Toolkit
 from wxokit.runtime.connections import Connection, Environment
 from wxokit.runtime.destinations import Event
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.redaction import Redactor
-from wxokit.runtime.services import MAX_RESPONSE_BYTES
 from wxokit.upstream.failures import UpstreamError
 from wxokit.upstream.results import text_of, value_of
+from wxokit.upstream.transports import MAX_MESSAGE_BYTES
 
 from .environment import ToolEnvironment
 from .mocks import Mocks
@@ -144,26 +145,15 @@ class Toolkits:
         return self._servers[built.toolkit.path]
 
     def _start(self, built: BuiltToolkit) -> _Server:
-        toolkit, project, settings = built.toolkit, self._project, built.gateway
-        if settings and settings.connection:
-            app_ids = [settings.connection]
-        else:
-            # Behind the gateway, the toolkit's credential is the gateway's token, unless it is forwarded.
-            is_own = not settings or settings.forward
-            app_ids = [each for each in built.connections if is_own or self._mocks.for_connection(each)]
-        mock = next(filter(None, map(self._mocks.for_connection, app_ids)), None)
-        if not settings:
-            url = toolkit.url and (toolkit.url if mock or self._hermetic else address(toolkit))
-            settings = GatewaySettings(toolkit.name, url, toolkit.transport or "", toolkit.command)
-            settings = replace(settings, timeout=TIME_LIMIT, max_result_bytes=2 * MAX_RESPONSE_BYTES)
-            project = replace(project, root=self._folder(toolkit.package_root or project.root))
-        connection = self._connection(built, app_ids, is_local=bool(settings.command))
-        if settings.command:
-            # Its mock is of the service that it calls.
-            mock = None
+        app_ids, toolkit = self._app_ids(built), built.toolkit
+        settings = built.gateway or _direct(toolkit)
+        # A local server's mock is of the service that it calls, which it finds in its variables.
+        mock = None if settings.command else next(filter(None, map(self._mocks.for_connection, app_ids)), None)
         origin = self._mocks.url(mock) if mock else None
         if mock and origin:
             settings = _at_mock(settings, mock, origin, self._mocks.credential)
+        elif toolkit.url and not built.gateway and not self._hermetic:
+            settings = replace(settings, url=address(toolkit))
         if self._hermetic:
             if not (mock or settings.command) or is_url(settings.openapi or ""):
                 raise ProjectError(
@@ -171,21 +161,27 @@ class Toolkits:
                     "connection a mock, and keep any spec in a file."
                 )
             settings = replace(settings, env={name: value for name, value in settings.env.items() if "${" not in value})
+        project = replace(self._project, root=self._folder(toolkit.package_root or self._project.root))
+        connection = self._connection(built, app_ids, is_local=bool(settings.command))
         log = self._stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace"))  # noqa: SIM115
-        relay = assemble(
-            project, settings, connection, self._tasks, origin=origin, log=log, mends=built.gateway is not None
-        )
+        relay = assemble(project, settings, connection, self._tasks, origin=origin, log=log, mends=bool(built.gateway))
         return _Server(relay, log, mock)
+
+    def _app_ids(self, built: BuiltToolkit) -> list[str]:
+        """The connections that reach the server. Behind the gateway, the toolkit's own holds the gateway's token."""
+        if built.gateway and built.gateway.connection:
+            return [built.gateway.connection]
+        if built.gateway and not built.gateway.forward:
+            return [app_id for app_id in built.connections if self._mocks.for_connection(app_id)]
+        return built.connections
 
     def _folder(self, package: Path) -> Path:
         if package.is_dir():
             return package
-        folder = Path(
-            self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
-        )
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
         with ZipFile(package) as archive:
             archive.extractall(folder)
-        return folder
+        return Path(folder)
 
     def _connection(self, built: BuiltToolkit, app_ids: list[str], *, is_local: bool) -> Connection | None:
         """A local server gets the entries of all its connections as variables. A remote one gets one credential."""
@@ -200,6 +196,18 @@ class Toolkits:
             }
             return first
         return with_key_name(first, declared_connection(self._project, app_id))
+
+
+def _direct(toolkit: Toolkit) -> GatewaySettings:
+    """A server that the platform calls itself, with the platform's time limit."""
+    return GatewaySettings(
+        toolkit.name,
+        url=toolkit.url,
+        transport=toolkit.transport or "",
+        command=toolkit.command,
+        timeout=TIME_LIMIT,
+        max_result_bytes=MAX_MESSAGE_BYTES,
+    )
 
 
 def _at_mock(settings: GatewaySettings, mock: Mock, origin: str, credential: str) -> GatewaySettings:

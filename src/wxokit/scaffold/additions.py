@@ -28,7 +28,9 @@ class Addition:
 
     def connect(self, app_id: str, kind: str, comment: str, **more: str) -> None:
         """Add a connection, unless the project has one of that name."""
-        if not declared_connection(self.project, app_id):
+        if declared_connection(self.project, app_id):
+            self.advice.append(f"It uses the connection {app_id} that the project has already.")
+        else:
             environments = {name: {"kind": kind, "type": "team", **more} for name in ("draft", "live")}
             document = {"spec_version": "v1", "kind": "connection", "app_id": app_id, "environments": environments}
             self.files[f"wxo/connections/{app_id}.yaml"] = f"# {comment}\n{as_yaml(document)}"

@@ -71,10 +71,11 @@ def new_toolkit(project: Project, name: str, server: Server, progress: Progress)
     try:
         listed = _ask(project, toolkit, progress)
     except ProjectError as error:
-        hint = f"\nIts credentials go in [{name}.local] of {SECRETS_FILE}." * (
-            "credential" in str(error) and not server.gateway
-        )
-        raise ProjectError(f"{str(error).removeprefix(shown(toolkit.path) + ': ')}{hint}") from None
+        message = str(error).removeprefix(f"{shown(toolkit.path)}: ")
+        upstream = toolkit.gateway(project)
+        if "credential is missing" in message and (not upstream or upstream.forward):
+            message += f"\nIts credentials go in [{name}.local] of {SECRETS_FILE}."
+        raise ProjectError(message) from None
     names = sorted(tool["name"] for tool in listed)
     if unknown := [each for each in server.only if each not in names]:
         raise UsageError(f"{name} has no tool {unknown[0]}. {suggest(unknown[0], names)}")
@@ -124,12 +125,9 @@ def _location(project: Project, name: str, server: Server) -> dict[str, Any]:
         server = replace(server, url=f"{origin}/{name}/{door}")
     if server.url:
         parts = urlsplit(server.url if "${" in server.url else checked_url(server.url, "The server's URL"))
-        if secret := next(
-            (key for key, value in parse_qsl(parts.query) if is_secret_name(key) and "${" not in value), None
-        ):
-            raise UsageError(
-                f"The URL's {secret} would be saved in the project. Write ${{NAME}} there, and set that variable."
-            )
+        for key, value in parse_qsl(parts.query):
+            if is_secret_name(key) and "${" not in value:
+                raise UsageError(f"The URL's {key} would be saved in the project. Write ${{NAME}} there, and set that.")
         usual = "sse" if parts.path.rstrip("/").endswith("/sse") else "streamable_http"
         return {"url": server.url, "transport": server.transport or usual}
     words = _words(server.command or "")
@@ -147,12 +145,10 @@ def _location(project: Project, name: str, server: Server) -> dict[str, Any]:
 
 
 def _words(command: str) -> list[str]:
+    # On Windows a backslash separates folders, and escapes nothing.
+    line = command.replace("\\", "\\\\") if os.name == "nt" else command
     try:
-        words = (
-            json.loads(command)
-            if command.lstrip().startswith("[")
-            else shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
-        )
+        words = json.loads(command) if command.lstrip().startswith("[") else shlex.split(line)
     except (ValueError, RecursionError):
         words = None
     if not words or not all(isinstance(word, str) for word in words):
@@ -174,3 +170,5 @@ def _connect(addition: Addition, name: str, server: Server) -> None:
     entries = {key.lower() for key in local.entries} if local else set()
     kind = server.auth or next((kind for key, kind in _KINDS_BY_ENTRY.items() if key in entries), "bearer")
     addition.connect(name, kind, "The server's credential. With `type: member`, each user has their own.")
+    if not local and not server.auth:
+        addition.advice.append(f"The server answered with no credential. If it needs none, remove connection {name}.")
