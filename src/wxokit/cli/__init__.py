@@ -11,6 +11,7 @@ from wxokit import __version__
 
 _COMMANDS = {
     "new": "Write a working example project.",
+    "add": "Add a tool to a project.",
     "check": "Lint, build every tool and run every scenario, offline.",
     "lint": "Find every fault in a project's files, and fix those that it can.",
     "schemas": "Write JSON Schemas of the ADK's files, for editors.",
@@ -18,6 +19,7 @@ _COMMANDS = {
     "call": "Run a tool as the platform would.",
     "show": "Print what the model is told about a tool.",
     "openapi": "Convert a spec or an app into tools that WxO imports.",
+    "gateway": "Serve MCP servers and REST APIs with safe arguments and one trace.",
     "trace": "Print the timeline of a call or a case.",
     "ui": "Serve the timeline, and collect events.",
     "prune": "Delete old events.",
