@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .runtime.answers import ServiceError as ServiceError
     from .runtime.coercion import Refusal as Refusal
     from .runtime.coercion import repair as repair
+    from .runtime.destinations import AuditError as AuditError
     from .runtime.errors import DefinitionError as DefinitionError
     from .runtime.errors import ToolError as ToolError
     from .runtime.events import write_audit as write_audit
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use: the ADK alone takes half a second, and a built tool compiles each module that it imports.
 _HOMES = {
+    "AuditError": "destinations",
     "DefinitionError": "errors",
     "Refusal": "coercion",
     "ServiceError": "answers",

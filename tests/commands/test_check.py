@@ -15,8 +15,9 @@ def edit(path, old, new):
 
 @pytest.fixture
 def python_only(scaffold):
-    """The example less its backend, which takes seconds to start."""
-    (scaffold / "evals/cases.yaml").unlink()
+    """The example less its backend and its CRM, which take seconds to start."""
+    for name in ("evals/cases.yaml", "evals/crm.yaml", "wxo/tools/mcp/crm.yaml", "wxo/agents/helpdesk.yaml"):
+        (scaffold / name).unlink()
     config = scaffold / "wxokit.toml"
     config.write_text(config.read_text().partition("# The backend's public")[0])
     return scaffold
@@ -25,13 +26,16 @@ def python_only(scaffold):
 def test_a_new_project_passes_from_anywhere(wxokit, root):
     wxokit("new", "helpdesk")
     assert wxokit("check", "helpdesk").stdout == (
+        "ok    lint 12 files\n"
         f"ok    build helpdesk/{TOOL}: reset_password\n"
         "ok    build openapi.cases: run_full_case, get_case_status\n"
         "ok    build openapi.approvals: approve_case\n"
+        "ok    build helpdesk/wxo/tools/mcp/crm.yaml: crm:get_contact, crm:update_deal\n"
         "ok    scenario helpdesk/evals/cases.yaml\n"
+        "ok    scenario helpdesk/evals/crm.yaml\n"
         "ok    scenario helpdesk/evals/reset_password.yaml\n"
         "ok    scenario helpdesk/evals/reset_password_errors.yaml\n"
-        "6 passed, 0 failed\n"
+        "9 passed, 0 failed\n"
     )
     assert "wxokit.secrets.toml" in (root / "helpdesk/.gitignore").read_text().split()
 
@@ -42,6 +46,14 @@ def test_check_keeps_no_runs_and_so_passes_again(scaffold, wxokit):
     added = {path.relative_to(scaffold).parts for path in set(scaffold.rglob("*")) - before}
     assert {parts[0] for parts in added if "__pycache__" not in parts} == {".wxokit"}
     assert "no run for case_id 2024/001" in wxokit("call", "get_case_status", "case_id=2024/001", code=1).stderr
+
+
+def test_a_run_lasts_from_call_to_call_and_mocks_never_use_the_developers_database(scaffold, wxokit):
+    os.environ["WXOKIT_DATABASE"] = str(scaffold / "production.db")
+    wxokit("call", "run_full_case", "case_id=2024/001", "target_companyid=21", "profile_ids=p-1")
+    assert '"completed"' in wxokit("call", "approve_case", "case_id=2024/001", "approved=true").stdout
+    wxokit("check")
+    assert not (scaffold / "production.db").exists()
 
 
 def test_new_replaces_nothing(wxokit, write):
@@ -114,14 +126,14 @@ def test_mistakes_in_scenarios_say_where_they_are(python_only, wxokit, write):
     )
     output = wxokit("check", code=1).stdout
     assert [message for message in SCENARIOS.values() if message not in output] == []
-    assert output.endswith(f"3 passed, {len(SCENARIOS)} failed\n")
+    assert output.endswith(f"3 passed, {len(SCENARIOS) + 1} failed\n")
 
 
 def test_files_as_windows_saves_them(scaffold, wxokit):
     for path in [path for path in scaffold.rglob("*") if path.is_file()]:
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     edit(scaffold / "wxokit.toml", f'"{TOOL}"', "'" + TOOL.replace("/", "\\") + "'")
-    assert wxokit("check").stdout.endswith("6 passed, 0 failed\n")
+    assert wxokit("check").stdout.endswith("9 passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_the_scaffolds_readme_imports_the_whole_project(tenant, scaffold, wxokit
     assert list(spec["binding"]["python"].pop("connections")) == ["ad_demo"]
     assert spec["binding"]["python"].pop("requirements") == []
     assert spec == json.loads(wxokit("show", "reset_password", "--format", "json").stdout)
-    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [4]
+    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [6]
     assert "requires an app-id 'ad_demo'" in tenant.run(commands[3].removesuffix(" --app-id ad_demo"), code=1)
 
 

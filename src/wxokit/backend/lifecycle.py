@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wxokit.runtime.errors import DefinitionError
 from wxokit.runtime.steps import current_recorder
+from wxokit.store import flush
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -68,6 +69,9 @@ async def run_lifespan(app: ASGIApp, scope: Scope, receive: Receive, send: Send)
     async def starting(message: Message) -> None:
         if message["type"] == "lifespan.startup.complete" and _tools:
             await run_in_threadpool(ledger)
+        elif message["type"].startswith("lifespan.shutdown."):
+            # uvicorn ends by raising again the signal that stopped it, which waits for no thread.
+            await run_in_threadpool(flush)
         await send(message)
 
     await app(scope, stopping, starting)

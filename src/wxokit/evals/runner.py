@@ -6,10 +6,10 @@ from pathlib import Path
 from wxokit.build import AnyBuilt
 from wxokit.build.proof import Tool
 from wxokit.project.errors import ProjectError, suggest
+from wxokit.project.scenarios import read_scenario
 from wxokit.sandbox import Sandbox
 
 from .expectations import unmet
-from .scenario import read_scenario
 
 
 def run_scenario(path: Path, tools: Mapping[str, tuple[AnyBuilt, Tool]], sandbox: Sandbox) -> list[str]:

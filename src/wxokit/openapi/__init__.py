@@ -60,18 +60,20 @@ def convert(
     location: str = "",
     load: Loader | None = None,
     default_server: str | None = None,
+    relayed: bool = False,
 ) -> Conversion:
     """Convert the operations that `only` chooses, or all. The source is not changed, nor shared with the result.
 
     `location` is where the source came from, and `load` reads the other documents that it refers to.
     `default_server` serves where neither `server` nor the source gives an address.
+    `relayed` is for the gateway, which can send a form: each body then says in `x-sent-as` how it goes out.
     """
     document = Document(source, location, load)
     operations = list_operations(document)
     chosen = select(operations, only)
     lean = len(chosen) > MANY_OPERATIONS
     security, bounds = Security(document), Bounds(Schemas(document, lean=lean))
-    writer = Writer(document, bounds, security, lean=lean, count=len(chosen))
+    writer = Writer(document, bounds, security, lean=lean, count=len(chosen), relayed=relayed)
 
     paths: dict[str, Json] = {}
     kept: list[Operation] = []

@@ -14,6 +14,7 @@ RESULT_BUDGET = 300
 # What the results of all the operations of a large file share.
 _ALL_RESULTS_BUDGET = 6_000
 _JSON = "application/json"
+_FORM = "application/x-www-form-urlencoded"
 # The importer marks a tool read-only unless its action starts with one of these words.
 _ACTIONS = {"post": "create", "put": "update", "patch": "update", "delete": "delete"}
 _SWAGGER_STYLES = {"csv": "form", "ssv": "spaceDelimited", "pipes": "pipeDelimited"}
@@ -29,7 +30,10 @@ class Unsendable(Exception):
 
 
 class Writer:
-    def __init__(self, document: Document, bounds: Bounds, security: Security, *, lean: bool, count: int) -> None:
+    def __init__(
+        self, document: Document, bounds: Bounds, security: Security, *, lean: bool, count: int, relayed: bool
+    ) -> None:
+        self._relayed = relayed
         self._document = document
         self._bounds = bounds
         self._security = security
@@ -177,8 +181,18 @@ class Writer:
         root, node = self._document.root, operation.node
         if any(place == "formData" for place, _ in declared):
             form = {name: field for (place, name), (field, _) in declared.items() if place == "formData"}
-            takes_json = _JSON in sequence(node.get("consumes") or root.get("consumes"))
-            if not takes_json or any(field.get("type") == "file" for field in form.values()):
+            consumes = sequence(node.get("consumes") or root.get("consumes"))
+            has_file = any(field.get("type") == "file" for field in form.values())
+            if self._relayed and not has_file and _form_kind(consumes or [_FORM]):
+                formats = {name: text(field.get("collectionFormat")) or "csv" for name, field in form.items()}
+                encoding = {
+                    name: {"style": _SWAGGER_STYLES[each], "explode": False}
+                    for name, each in formats.items()
+                    if each in _SWAGGER_STYLES
+                }
+                schema = self._bounds.schemas.rewrite({"properties": form}, operation.base)
+                return {"content": {_JSON: {"schema": schema}}, "x-sent-as": {"type": _FORM, "encoding": encoding}}
+            if _JSON not in consumes or has_file:
                 raise Unsendable("Its body is a form, and WxO sends only JSON")
             declared["body", ""] = {"name": "", "required": True, "schema": {"properties": form}}, operation.base
             operation.notes.append("Its form fields are sent as JSON, which it also takes")
@@ -195,7 +209,7 @@ class Writer:
             content = mapping(mapping(body).get("content")) or ({_JSON: {}} if len(operation.notes) > known else {})
         if not content:
             return None
-        kind = _json_kind(content)
+        kind = _json_kind(content) or (_form_kind(content) if self._relayed else None)
         if kind is None:
             raise Unsendable(f"Its body is {' or '.join(map(str, content))}, and WxO sends only JSON")
         media, base = self._document.resolve(content[kind], base, operation.notes)
@@ -205,7 +219,10 @@ class Writer:
         if kind.partition(";")[0].strip().lower() not in (_JSON, "*/*", "application/*"):
             operation.notes.append(f"Its body is {kind}, and will be sent as {_JSON}. The API must accept that")
         schema = self._bounds.schemas.rewrite({"type": "object"} if source is None else source, base)
-        written = {"description": text(body.get("description")), "required": is_true(body.get("required"))}
+        written: Json = {"description": text(body.get("description")), "required": is_true(body.get("required"))}
+        if self._relayed and "*" not in kind:
+            sent_as = _FORM if _form_kind([kind]) else kind
+            written["x-sent-as"] = {"type": sent_as, "encoding": mapping(copy_data(mapping(media).get("encoding")))}
         if not written["required"]:
             operation.notes.append("Its body is optional, and IBM's importer makes the model send one")
         return {key: held for key, held in written.items() if held} | {"content": {_JSON: {"schema": schema}}}
@@ -276,6 +293,10 @@ class Writer:
         operation.notes.append(
             "Its callbacks are left out: WxO waits only for JSON, sent to its own callbackUrl header"
         )
+
+
+def _form_kind(kinds: Json | list[Any]) -> str | None:
+    return next((kind for kind in kinds if text(kind).partition(";")[0].strip().lower() == _FORM), None)
 
 
 def _json_kind(content: Json) -> str | None:

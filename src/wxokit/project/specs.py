@@ -34,6 +34,7 @@ def convert_source(
     server: str | None = None,
     *,
     allow_refs: Iterable[str] = (),
+    relayed: bool = False,
 ) -> Conversion:
     """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more places to read from."""
     file = None if is_url(source) or is_app(source) else (folder / source).resolve()
@@ -43,7 +44,7 @@ def convert_source(
     reader = _Reader([str(file.parent)] if file else [], allow_refs, folder)
     document = _from_app(source, folder) if is_app(source) else reader.read(location)
     try:
-        conversion = convert(document, only, server, location=location, load=reader.load)
+        conversion = convert(document, only, server, location=location, load=reader.load, relayed=relayed)
     except SpecError as error:
         raise ProjectError(f"{_name(location)}: {error}") from None
     if reader.repeats:

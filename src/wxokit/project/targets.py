@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .config import CONFIG_FILE, Project, SpecSettings
-from .files import walk
+from .files import SPECS_FOLDER, walk
 from .python_files import find_tool_files
 from .specs import MAX_SPEC_BYTES
 from .toolkits import ToolkitFile, is_toolkit
@@ -28,7 +28,7 @@ def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
     configured = {spec: _place(spec, project.root) for spec in project.specs}
     chosen = [spec for spec, place in configured.items() if place in named or any(map(place.is_relative_to, folders))]
     # A project with settings says which specs are tools. Others that it holds may only document its API.
-    home = project.root / "wxo/tools/openapi" if (project.root / CONFIG_FILE).exists() else project.root
+    home = project.root / SPECS_FOLDER if (project.root / CONFIG_FILE).exists() else project.root
     found = [path for path in walk(home, *_SUFFIXES) if any(map(path.is_relative_to, folders)) and _is_spec(path)]
     toolkits = {path for path in named if is_toolkit(path)} | {
         each.path for each in find_toolkits(project) if any(map(each.path.is_relative_to, folders))

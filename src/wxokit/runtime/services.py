@@ -110,7 +110,7 @@ class Service:
         return url.rstrip("/")
 
     def _prepare(self, method: str, url: str, connection: Connection, options: Options) -> requests.PreparedRequest:
-        headers = {"Accept": "application/json, */*;q=0.5", **_credentials(connection, self.api_key_header)}
+        headers = {"Accept": "application/json, */*;q=0.5", **credential_headers(connection, self.api_key_header)}
         if call := current_call.get():
             headers["traceparent"] = call.traceparent
         body: Any = options.get("data")
@@ -158,7 +158,7 @@ def _session() -> requests.Session:
     return requests.Session()
 
 
-def _credentials(connection: Connection, api_key_header: str | None) -> dict[str, str]:
+def credential_headers(connection: Connection, api_key_header: str | None) -> dict[str, str]:
     """The header for whichever credentials the connection holds. A `key_value` one may use the same entry names."""
     entries = {key.lower(): value for key, value in connection.entries.items() if value}
     if token := entries.get("access_token") or entries.get("token"):

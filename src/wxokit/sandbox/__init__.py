@@ -13,6 +13,7 @@ from wxokit.build import AnyBuilt
 from wxokit.build.proof import Built, Tool
 from wxokit.build.toolkits import BuiltToolkit
 from wxokit.project.config import Project
+from wxokit.project.history import own_database
 from wxokit.store.jsonl import Event
 
 from .environment import ToolEnvironment
@@ -59,7 +60,9 @@ class Sandbox:
             self._stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
         )
         self._journal = Journal(project, self._folder / "events.jsonl")
-        mocks = Mocks(project.root, project.mocks if use_mocks else (), progress, self._journal.path)
+        # A scenario starts with no runs. One call's run is there for the next call, and for the timeline.
+        runs = "" if hermetic else own_database(project)
+        mocks = Mocks(project.root, project.mocks if use_mocks else (), progress, self._journal.path, runs)
         self.mocks = self._stack.enter_context(mocks)
         self._environment = ToolEnvironment(project, self.mocks, hermetic=hermetic)
         self._files: dict[Path, Path] = {}

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from wxokit.backend.access import TOKEN_VARIABLE
+from wxokit.backend.settings import DATABASE_VARIABLE
 from wxokit.project.config import CONFIG_FILE, Mock
 from wxokit.project.errors import ProjectError
 
@@ -37,11 +38,16 @@ class _Running:
 
 
 class Mocks:
-    """A mocked connection holds `credential`, which a backend that is its own mock gets as the agent's token."""
+    """A mocked connection holds `credential`, which a backend that is its own mock gets as the agent's token.
 
-    def __init__(self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None], journal: Path) -> None:
+    Such a backend keeps its runs in `runs`, or else beside the journal, and never where the environment says.
+    """
+
+    def __init__(
+        self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None], journal: Path, runs: str = ""
+    ) -> None:
         self.credential = f"mock-{secrets.token_hex(12)}"
-        self._variables = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal)}
+        self._variables = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
         self._root = root
         self._mocks = {mock.connection: mock for mock in mocks}
         self._progress = progress

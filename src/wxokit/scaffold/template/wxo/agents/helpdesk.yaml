@@ -13,3 +13,5 @@ tools:
   - run_full_case
   - get_case_status
   - approve_case
+  - crm:get_contact
+  - crm:update_deal
