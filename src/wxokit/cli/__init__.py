@@ -23,6 +23,7 @@ _COMMANDS = {
     "trace": "Print the timeline of a call or a case.",
     "ui": "Serve the timeline, and collect events.",
     "prune": "Delete old events.",
+    "deploy": "Plan, and then make a tenant match the project.",
 }
 
 
