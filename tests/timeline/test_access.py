@@ -153,6 +153,12 @@ def test_the_collector_takes_only_its_own_token(client, store, make_event):
     assert store.find("2024/001") == [event]
 
 
+def test_text_is_found_however_its_sender_escaped_it(client, make_event):
+    client.post("events", content=lines([make_event(case_id="año-1")]), headers=BEARER)
+    sign_in(client, READER)
+    assert "año-1" in client.get("calls", params={"q": "año"}).text
+
+
 def test_a_bad_batch_is_refused_whole(client, store, make_event):
     good = make_event(case_id="C-2")
     changes = [{"v": 2}, {"id": "x"}, {"ts": "2027-02-31T09:00:00.000000Z"}, {"repairs": [1]}, {"status": None}]

@@ -11,7 +11,7 @@ from wxokit.runtime.destinations import Event
 
 from .engines import Database
 from .jsonl import SHORTEST_PREFIX, EventFile
-from .rows import as_key, inserts
+from .rows import Row, as_key, inserts, row
 from .sqlite import PATIENCE
 from .tables import events, imports
 
@@ -45,10 +45,13 @@ class Store(Database):
 
     def append(self, batch: Sequence[Event]) -> None:
         """Commit all of these events or none. One whose id is there already is passed over."""
+        self.append_rows(list(map(row, batch)))
+
+    def append_rows(self, rows: Sequence[Row]) -> None:
         with self.transaction() as connection:
             if not self.path:
                 connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{PATIENCE}s'")
-            for statement, values in inserts(batch, "?" if self.path else "%s"):
+            for statement, values in inserts(rows, "?" if self.path else "%s"):
                 connection.exec_driver_sql(statement, values)
 
     def case(self, case_id: str) -> Iterator[Event]:
@@ -81,7 +84,7 @@ class Store(Database):
         while True:
             with self.transaction() as connection:
                 rows = connection.execute(page).all()
-            yield from (json.loads(row.body) for row in rows)
+            yield from (json.loads(each.body) for each in rows)
             if len(rows) < _PAGE:
                 return
             page = query.where(tuple_(*order) > (rows[-1].ts, rows[-1].seq))
@@ -114,7 +117,7 @@ class Store(Database):
                 page = _old(timestamp(before)).where(events.c.ts >= reached).order_by(events.c.ts).limit(_PAGE)
                 if not (rows := connection.execute(page).all()):
                     return deleted
-                gone = connection.execute(delete(events).where(events.c.seq.in_([row.seq for row in rows])))
+                gone = connection.execute(delete(events).where(events.c.seq.in_([each.seq for each in rows])))
             deleted, reached = deleted + gone.rowcount, rows[-1].ts
 
 

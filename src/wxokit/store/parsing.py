@@ -55,7 +55,7 @@ MAX_LOG_BYTES = 100_000_000
 
 def parse_event(line: bytes | str) -> Event:
     """The event, with any fields that this version does not know. A `ValueError` says why the line is not one."""
-    event: Event = from_json(line, allow_inf_nan=False)
+    event: Event = from_json(line, allow_inf_nan=False, cache_strings="keys")
     try:
         _check(event)
     except ValidationError as error:

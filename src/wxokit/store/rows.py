@@ -12,7 +12,9 @@ from wxokit.runtime.destinations import Event
 FORMAT = "0001"
 VERSION_TABLE = "wxokit_version"
 COLUMNS = ("id", "ts", "trace_id", "span_id", "case_id", "tool", "kind", "status", "duration_ms", "repaired", "body")
+Row = tuple[object, ...]
 _ROWS_A_STATEMENT = 250
+_INDEX = re.compile(r"\[\d+\]")
 
 
 def as_key(text: str) -> str:
@@ -20,7 +22,8 @@ def as_key(text: str) -> str:
     return text[:500] if text.isprintable() else text[:500].replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
-def row(event: Event) -> tuple[object, ...]:
+def row(event: Event, line: bytes | None = None) -> Row:
+    """`line` is the JSON that the event was read from. With no escapes to hide text from a search, it is the body."""
     case_id, tool, repairs = event["case_id"], event["tool"], event["repairs"]
     return (
         event["id"],
@@ -33,26 +36,26 @@ def row(event: Event) -> tuple[object, ...]:
         event["status"],
         event["duration_ms"],
         _repaired(repairs) if repairs else None,
-        to_json(event).decode(),
+        (line if line and b"\\" not in line else to_json(event)).decode(),
     )
 
 
 def _repaired(repairs: list[dict[str, str]]) -> str:
     """Each argument and its rule, as JSON that is the same for calls that were repaired alike."""
-    pairs = {(re.sub(r"\[\d+\]", "[]", each["path"]), each["rule"]) for each in repairs if each["rule"] != "cut"}
+    pairs = {(_INDEX.sub("[]", each["path"]), each["rule"]) for each in repairs if each["rule"] != "cut"}
     return to_json(sorted(pairs)).decode()
 
 
-def inserts(events: Sequence[Event], placeholder: str) -> Iterator[tuple[str, tuple[object, ...]]]:
-    """Statements that add the events which are not there yet, with their parameters.
+def inserts(rows: Sequence[Row], placeholder: str) -> Iterator[tuple[str, Row]]:
+    """Statements that add the rows which are not there yet, with their parameters.
 
     Many rows to a statement, and not `executemany`: that takes the GIL back for each row, from a server's busy thread.
     """
     values = f"({','.join([placeholder] * len(COLUMNS))})"
-    for start in range(0, len(events), _ROWS_A_STATEMENT):
-        part = events[start : start + _ROWS_A_STATEMENT]
-        rows = ",".join([values] * len(part))
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        part = rows[start : start + _ROWS_A_STATEMENT]
+        places = ",".join([values] * len(part))
         yield (
-            f"INSERT INTO wxokit_events ({','.join(COLUMNS)}) VALUES {rows} ON CONFLICT (id) DO NOTHING",
-            tuple(chain.from_iterable(map(row, part))),
+            f"INSERT INTO wxokit_events ({','.join(COLUMNS)}) VALUES {places} ON CONFLICT (id) DO NOTHING",
+            tuple(chain.from_iterable(part)),
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wxokit.runtime.destinations import Event
 
-from .rows import FORMAT, VERSION_TABLE, inserts
+from .rows import FORMAT, VERSION_TABLE, inserts, row
 
 #: How long a write waits for another, in seconds.
 PATIENCE = 10
@@ -49,7 +49,7 @@ def append_if_current(path: Path, events: Sequence[Event]) -> bool:
     with suppress(sqlite3.Error, OSError), closing(connect(path)) as connection:
         if connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(FORMAT,)]:
             with connection:
-                for statement, values in inserts(events, "?"):
+                for statement, values in inserts(list(map(row, events)), "?"):
                     connection.execute(statement, values)
             return True
     return False

@@ -11,6 +11,7 @@ from wxokit.runtime.destinations import logger
 from wxokit.store import StoreError
 from wxokit.store.database import Store
 from wxokit.store.parsing import parse_event
+from wxokit.store.rows import row
 
 from .people import COLLECTOR_VARIABLE, checked_token, same_token
 
@@ -51,15 +52,15 @@ class Collector:
         return await run_in_threadpool(self._commit, lines)
 
     def _commit(self, lines: list[bytes]) -> Response:
-        events = []
+        rows = []
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
-                    events.append(parse_event(line))
+                    rows.append(row(parse_event(line), line))
             except ValueError as error:
                 return _refusal(422, f"Line {number} is not an event of format 1 ({error}). Send one event a line.")
         try:
-            self._store.append(events)
+            self._store.append_rows(rows)
         except StoreError as error:
             logger.error("%s", error)
             return _refusal(503, "The events could not be stored. Send them again later.")
