@@ -1,7 +1,6 @@
 """Builds an MCP toolkit from its file and its snapshot. No server is asked."""
 
 import re
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.project.toolkit_snapshots import read_snapshot, snapshot_path
 from wxokit.project.toolkits import BUILT_LINE, Toolkit, checked_url, read_toolkit
 
+from .archives import zipped
 from .data import MAX_DATA_BYTES, is_private
 from .proof import Tool
 
@@ -88,22 +88,26 @@ def write_toolkit(toolkit: Toolkit, out: Path, root: Path) -> Path:
             f"{shown(file if file.exists() else package)}: is not a file that wxokit built. Choose another --out."
         )
     document = dict(toolkit.document) | ({"url": address(toolkit)} if toolkit.url else {})
-    sources = _package_files(toolkit, toolkit.package_root, out, root) if toolkit.package_root else None
-    if sources is not None:
+    archive = package_archive(toolkit, out, root)
+    if archive is not None:
         document["package_root"] = package.name
     out.mkdir(parents=True, exist_ok=True)
     text = yaml.dump(_plain(document), Dumper=yaml.CSafeDumper, sort_keys=False)
     file.write_text(f"{BUILT_LINE}\n{text}", encoding="utf-8", newline="\n")
-    if toolkit.package_root and toolkit.package_root.is_file():
-        package.write_bytes(toolkit.package_root.read_bytes())
-    elif sources is not None:
-        with zipfile.ZipFile(package, "w") as archive:
-            for name, source in sources.items():
-                # No date, so that the same sources give the same bytes.
-                entry = zipfile.ZipInfo(name)
-                entry.external_attr = (0o100755 if source.stat().st_mode & 0o100 else 0o100644) << 16
-                archive.writestr(entry, source.read_bytes(), zipfile.ZIP_DEFLATED)
+    if archive is not None:
+        package.write_bytes(archive)
     return file
+
+
+def package_archive(toolkit: Toolkit, out: Path, root: Path) -> bytes | None:
+    """A local toolkit's `package_root`, zipped. What is built into `out` stays out of it."""
+    if not toolkit.package_root:
+        return None
+    sources = _package_files(toolkit, toolkit.package_root, out, root)
+    if toolkit.package_root.is_file():
+        return toolkit.package_root.read_bytes()
+    programs = {name for name, source in sources.items() if source.stat().st_mode & 0o100}
+    return zipped({name: source.read_bytes() for name, source in sources.items()}, programs)
 
 
 def _plain(value: Any) -> Any:

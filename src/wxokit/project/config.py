@@ -24,7 +24,7 @@ class ToolSettings:
 
 @dataclass(frozen=True)
 class SpecSettings:
-    """One OpenAPI source. `label` is how messages name it."""
+    """One OpenAPI source. `label` is how messages name it. `served_at` is where a running backend has it."""
 
     name: str
     source: str
@@ -33,6 +33,15 @@ class SpecSettings:
     server: str | None = None
     connection: str | None = None
     allow_refs: tuple[str, ...] = ()
+    served_at: str | None = None
+
+
+@dataclass(frozen=True)
+class DeploySettings:
+    """`exclude` holds patterns as .gitignore does."""
+
+    owner: str | None = None
+    exclude: tuple[str, ...] = ()
 
 
 def expand(text: str, where: str, file: str = CONFIG_FILE) -> str:
@@ -61,6 +70,7 @@ class Project:
     mocks: tuple[Mock, ...] = ()
     specs: tuple[SpecSettings, ...] = ()
     gateways: tuple[GatewaySettings, ...] = ()
+    deploy: DeploySettings = DeploySettings()
 
     def settings(self, tool_file: Path) -> ToolSettings:
         return self.tools.get(tool_file, ToolSettings())
@@ -99,7 +109,7 @@ def find_project(start: Path) -> Project:
 
 def _read(root: Path) -> Project:
     config = read_toml(root / CONFIG_FILE)
-    config.allow("tools", "openapi", "mocks", "gateway", "lint")
+    config.allow("tools", "openapi", "mocks", "gateway", "lint", "deploy")
     tools = {
         _file(root, name, table): _tool_settings(root, table) for name, table in config.table("tools").tables().items()
     }
@@ -109,7 +119,15 @@ def _read(root: Path) -> Project:
         raise ProjectError(f"{shown(config.path)}: two mocks stand in for connection {twice}. Keep one.")
     specs = tuple(_spec(name, table) for name, table in config.table("openapi").tables().items())
     gateways = tuple(read_gateway(name, table) for name, table in config.table("gateway").tables().items())
-    return Project(root, tools, mocks, specs, gateways)
+    return Project(root, tools, mocks, specs, gateways, _deploy(config.table("deploy")))
+
+
+def _deploy(table: Table) -> DeploySettings:
+    table.allow("owner", "exclude")
+    owner = table.get("owner", str)
+    if owner is not None and not re.fullmatch(r"[\w./-]{1,60}", owner):
+        raise table.error("becomes a tag, so use up to 60 letters, digits, `_`, `.`, `/` and `-`", "owner")
+    return DeploySettings(owner, tuple(each.replace("\\", "/").removeprefix("./") for each in table.texts("exclude")))
 
 
 def _file(root: Path, name: str, table: Table) -> Path:
@@ -130,7 +148,9 @@ def _tool_settings(root: Path, table: Table) -> ToolSettings:
 
 
 def _spec(name: str, table: Table) -> SpecSettings:
-    table.allow("source", "only", "server", "connection", "allow_refs")
+    table.allow("source", "only", "server", "connection", "allow_refs", "served_at")
+    if not (table.get("served_at", str) or "/").startswith("/"):
+        raise table.error('must be a path on the backend, such as "/api/v1/orchestrate-tools-spec.json"', "served_at")
     if not re.fullmatch(r"[\w-]+", name):
         raise table.error("names a file, so use only letters, digits, `_` and `-`")
     if table.values.get("only") == []:
@@ -143,6 +163,7 @@ def _spec(name: str, table: Table) -> SpecSettings:
         server=table.get("server", str),
         connection=table.get("connection", str),
         allow_refs=tuple(table.texts("allow_refs")),
+        served_at=table.get("served_at", str),
     )
 
 

@@ -54,7 +54,11 @@ def declared_connection(project: Project, app_id: str) -> Declared | None:
 
 
 def local_credentials(project: Project) -> dict[str, dict[str, str]]:
-    """The `[APP_ID.local]` tables of the secrets file, which need not exist."""
+    return file_credentials(project, "local")
+
+
+def file_credentials(project: Project, environment: str) -> dict[str, dict[str, str]]:
+    """One environment's tables of the secrets file, such as `[APP_ID.local]`. The file need not exist."""
     path = project.root / SECRETS_FILE
     if not os.path.lexists(path):
         return {}
@@ -64,9 +68,9 @@ def local_credentials(project: Project) -> dict[str, dict[str, str]]:
             if not isinstance(value, dict):
                 raise table.error(f"must be inside a table such as [{app_id}.local]", key)
         table.allow("local", "draft", "live")
-        local = table.table("local")
-        if local.values:
-            found[app_id] = {key: _entry(local, key) for key in local.values}
+        entries = table.table(environment)
+        if entries.values:
+            found[app_id] = {key: _entry(entries, key) for key in entries.values}
     return found
 
 

@@ -1,0 +1,50 @@
+"""Reads a tenant, and says what would make it match a project. Nothing is written."""
+
+from collections.abc import Iterable
+
+from wxokit.adk.tenant import Tenant
+from wxokit.project.errors import UsageError
+
+from .agents import plan_agents
+from .connections import plan_connections
+from .knowledge import plan_knowledge_bases
+from .releases import plan_releases
+from .sources import Sources
+from .state import Ref, State
+from .steps import Plan
+from .toolkits import plan_toolkits
+from .tools import plan_tools
+
+
+def make_plan(sources: Sources, tenant: Tenant, flags: Iterable[str] = ()) -> Plan:
+    if "--live" in (flags := frozenset(flags)) and tenant.target.is_local:
+        raise UsageError("Developer Edition has only a draft environment. Leave out --live.")
+    uses = sources.uses()
+    used = {ref for refs in uses.values() for ref in refs}
+    plan = Plan(sources, State(tenant, [*sources.labels, *used]), flags)
+    plan_toolkits(plan)
+    tools = plan_tools(plan)
+    plan_knowledge_bases(plan)
+    plan_agents(plan)
+    planned = {step.ref for step in plan.steps}
+    if plan.is_live:
+        # An agent goes live with others' tools too.
+        plan.bound.update(plan.state.reached(used - planned - sources.labels.keys()))
+    plan_connections(plan)
+    if plan.is_live:
+        plan_releases(plan, tools)
+    for user, refs in uses.items():
+        for ref in refs:
+            if not (plan.state.find(ref) or ref in planned or ref in sources.labels or _is_in_a_toolkit(sources, ref)):
+                plan.problems.append(
+                    f"{sources.labels[user]}: {ref} is neither in the project nor on the tenant. "
+                    "Add it, or correct the name."
+                )
+    plan.steps.sort(key=lambda step: (step.stage, step.name))
+    return plan
+
+
+def _is_in_a_toolkit(sources: Sources, ref: Ref) -> bool:
+    name, _, tool = ref.name.partition(":")
+    toolkit = sources.toolkits.get(name) if ref.kind == "tool" and tool else None
+    return toolkit is not None and not {"*", tool}.isdisjoint(toolkit.body["mcp"]["tools"])

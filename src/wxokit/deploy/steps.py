@@ -1,0 +1,89 @@
+"""A plan, and the steps that it is made of."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wxokit.adk.refusals import AdkError
+from wxokit.adk.tenant import Tenant
+
+from .fields import Change
+from .sources import Sources
+from .state import Ref, State
+
+#: `resend` is a write whose need cannot be told, since the tenant does not show what it has.
+Action = Literal["create", "update", "replace", "resend", "unchanged"]
+
+#: The order of applying. Each begins when the one before has ended.
+ORDER = ("connection", "credentials", "toolkit", "tool", "knowledge_base", "link", "agent", "release")
+#: Seconds between two looks at something that the tenant is working on.
+POLL = 2.0
+
+
+@dataclass
+class Step:
+    """Among steps of one kind, a lower `level` goes first. `needs` maps each flag that it takes to the reason."""
+
+    kind: str
+    name: str
+    action: Action = "unchanged"
+    run: Callable[[], None] | None = None
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    needs: dict[str, str] = field(default_factory=dict)
+    level: int = 0
+    outcome: Literal["applied", "failed", "not applied"] | None = None
+    error: str | None = None
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.name)
+
+    @property
+    def stage(self) -> tuple[int, int]:
+        return ORDER.index(self.kind), self.level
+
+
+@dataclass
+class Plan:
+    """`flags` are those of the command that permit something. `bound` are the connections that will be in use."""
+
+    sources: Sources
+    state: State
+    flags: frozenset[str]
+    steps: list[Step] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    bound: set[Ref] = field(default_factory=set)
+    interrupted: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.state.tenant
+
+    @property
+    def is_live(self) -> bool:
+        return "--live" in self.flags
+
+    @property
+    def writes(self) -> list[Step]:
+        return [step for step in self.steps if step.run]
+
+    @property
+    def has_drift(self) -> bool:
+        return any(step.action not in ("unchanged", "resend") for step in self.steps)
+
+    def add(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self.steps.append(step)
+            for flag, reason in step.needs.items():
+                if flag not in self.flags:
+                    self.problems.append(f"{step.ref}: {reason}. Pass {flag} to go ahead.")
+
+    def wait_until(self, is_over: Callable[[], bool], seconds: float, what: str) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_over():
+            if time.monotonic() > deadline or self.interrupted.wait(POLL):
+                raise AdkError(f"{what} has not ended in time. Deploy again to go on waiting.")

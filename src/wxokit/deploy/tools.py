@@ -1,0 +1,156 @@
+"""Plans Python, OpenAPI and flow tools.
+
+A tool's tags say whose it is and what was uploaded. The hash is off the tool while its upload is under way, so no
+interruption leaves old or no code under a hash that says otherwise.
+"""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import partial
+
+from wxokit.adk import payloads
+from wxokit.adk.flows import compile_flows
+from wxokit.adk.refusals import AdkError
+from wxokit.adk.tenant import Json
+from wxokit.build.archives import unzipped, zipped
+from wxokit.project.documents import shown
+from wxokit.project.python_files import import_roots
+
+from .fields import Change, changes, digest
+from .sources import TRACE, ToolSource
+from .state import Ref, in_parallel, refs_in
+from .steps import Plan, Step
+
+OWNER, HASH = "wxokit-owner:", "wxokit-hash:"
+# These follow from the code. Any other field that the project does not give is the tenant's, and stays.
+_FROM_CODE = {"input_schema", "output_schema", "binding", "is_async", "response_format", "toolkit_id", "tags"}
+
+
+def plan_tools(plan: Plan) -> dict[str, ToolSource]:
+    """Gives all the project's tools, its flows included."""
+    tools = plan.sources.tools | _flows(plan)
+    plan.add(in_parallel(partial(_tool, plan), tools.values()))
+    return tools
+
+
+def hash_of(tool: ToolSource) -> str:
+    # An OpenAPI tool runs from its binding. Its upload is the whole spec, which changes with any operation.
+    return digest([tool.spec, tool.files if "python" in tool.spec["binding"] else None])
+
+
+def _flows(plan: Plan) -> dict[str, ToolSource]:
+    sources, made = plan.sources, dict[str, ToolSource]()
+    pending = dict.fromkeys(sources.flows, "")
+    while pending:
+        # A flow may use another, so those that fail are tried again for as long as any compiles.
+        ours = {name: tool.spec for name, tool in (sources.tools | made).items()}
+        known = [*ours.values(), *(row for row in plan.state.all("tool") if row["name"] not in ours)]
+        count = len(pending)
+        for file in list(pending):
+            try:
+                models = compile_flows(file, import_roots(file, sources.project.root), known)
+            except AdkError as error:
+                pending[file] = f"{shown(file)}: the flow does not compile: {error}."
+                continue
+            del pending[file]
+            for spec in (payloads.flow(model, shown(file)) for model in models):
+                if spec["name"] in sources.tools or spec["name"] in made:
+                    plan.problems.append(f"{shown(file)}: tool {spec['name']} is defined twice. Rename or exclude one.")
+                made[spec["name"]] = ToolSource(spec)
+        if len(pending) == count:
+            raise AdkError("\n".join(pending.values()))
+    return made
+
+
+def _bound(plan: Plan, tool: ToolSource, have: Json) -> Json:
+    """The tool's binding, with the connections that it is to have."""
+    binding: Json = deepcopy(tool.spec["binding"])
+    held = have.get("binding") or {}
+    if "python" in binding:
+        before = (held.get("python") or {}).get("connections") or {}
+        connections = tool.connections | {
+            key: ref for key, ref in before.items() if ref == TRACE or not tool.connections
+        }
+        connections |= {TRACE.name: TRACE} if tool.observable and TRACE.name in plan.sources.connections else {}
+        binding["python"] |= {"connections": connections} if connections else {}
+    elif "openapi" in binding:
+        connection = next(iter(tool.connections.values()), (held.get("openapi") or {}).get("connection_id"))
+        binding["openapi"] |= {"connection_id": connection} if connection else {}
+    return binding
+
+
+def _differences(have: Json, want: Json) -> list[Change]:
+    """Unlike `changes`, this sees a parameter, a connection or a flow's node that only the tenant has."""
+    found = list(changes(have, want))
+    for route in ("input_schema.properties", "binding.python.connections", "binding.flow.model.nodes"):
+        held, wanted = have, want
+        for key in route.split("."):
+            held, wanted = held.get(key) or {}, wanted.get(key) or {}
+        found += [Change(f"{route}.{key}", value, None) for key, value in held.items() if key not in wanted]
+    return found
+
+
+def _tag(tags: list[str], prefix: str) -> str | None:
+    return next((tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix)), None)
+
+
+def _tool(plan: Plan, tool: ToolSource) -> Step:
+    step = Step("tool", tool.spec["name"], level="flow" in tool.spec["binding"])
+    row = plan.state.find(step.ref)
+    have = plan.state.linked(row or {})
+    want = tool.spec | {"binding": _bound(plan, tool, have)}
+    plan.bound.update(refs_in(want))
+    tags = list(have.get("tags") or ())
+    kept = {key: have[key] for key in payloads.TOOL_FIELDS - _FROM_CODE if have.get(key) is not None}
+    others = [tag for tag in tags if not tag.startswith((OWNER, HASH))]
+    body = kept | want | {"tags": [*others, OWNER + plan.sources.owner]}
+    if not row:
+        step.action, step.run = "create", partial(_write, plan, tool, body, None, upload=True)
+        return step
+
+    step.changes, owner = _differences(have, want), _tag(tags, OWNER)
+    if owner:
+        is_current = _tag(tags, HASH) == hash_of(tool)
+    else:
+        is_current, owner = _inspect(plan, tool, row["id"], is_alike=not step.changes)
+    step.changes += (
+        []
+        if is_current or (step.changes and "python" not in want["binding"])
+        else [Change("code" if tool.files else "model")]
+    )
+    if owner != plan.sources.owner and (step.changes or owner or "--adopt" in plan.flags):
+        step.changes.append(Change("owner", owner, plan.sources.owner))
+        step.needs["--adopt"] = f"it belongs to {owner}" if owner else "it exists, and was not deployed by wxokit"
+    if step.changes:
+        upload = not is_current or bool(step.needs) or not _tag(tags, HASH)
+        step.action, step.run = "update", partial(_write, plan, tool, body, row["id"], upload=upload)
+    return step
+
+
+def _inspect(plan: Plan, tool: ToolSource, id: str, *, is_alike: bool) -> tuple[bool, str | None]:
+    """Whether an untagged tool has this code, and whose it is. A tenant may not give tags back."""
+    if not tool.files:
+        return True, None
+    files, comment = unzipped(plan.tenant.download("tool", id))
+    if not files:
+        # The same tool with no code is what an interrupted deploy leaves.
+        return False, plan.sources.owner if is_alike else None
+    return "python" not in tool.spec["binding"] or _code(files) == _code(tool.files), _tag([comment], OWNER)
+
+
+def _code(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {name: data for name, data in files.items() if name != "tool-spec.json"}
+
+
+def _write(plan: Plan, tool: ToolSource, body: Json, id: str | None, *, upload: bool) -> None:
+    tenant, body = plan.tenant, plan.state.resolved(body)
+    final = body | {"tags": [*body["tags"], HASH + hash_of(tool)]}
+    upload = upload and bool(tool.files)
+    if id:
+        tenant.update("tool", id, body if upload else final)
+    else:
+        id = tenant.create("tool", body if upload else final)
+        plan.state.note(Ref("tool", body["name"]), id)
+    if upload:
+        tenant.upload("tool", id, zipped(tool.files, comment=OWNER + plan.sources.owner))
+        tenant.update("tool", id, final)
