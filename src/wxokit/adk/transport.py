@@ -1,7 +1,7 @@
 """What IBM's clients lack: timeouts, bounded retries, token renewal, and errors that say what happened."""
 
-import time
 from collections.abc import Callable
+from time import sleep
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
@@ -74,7 +74,7 @@ def retrying(call: Callable[[], T], made: Callable[[], T | None] | None = None) 
             raise AdkError("The answer is not what WxO sends. Check the instance's URL, and any proxy.") from None
         if not failure.passing or (pause := next(pauses, None)) is None:
             raise failure
-        time.sleep(max(pause, failure.wait))
+        sleep(max(pause, failure.wait))
         if made and (found := made()) is not None:
             return found
 

@@ -10,7 +10,7 @@ from .connections import plan_connections
 from .knowledge import plan_knowledge_bases
 from .releases import plan_releases
 from .sources import Sources
-from .state import Ref, State
+from .state import State
 from .steps import Plan
 from .toolkits import plan_toolkits
 from .tools import plan_tools
@@ -35,16 +35,10 @@ def make_plan(sources: Sources, tenant: Tenant, flags: Iterable[str] = ()) -> Pl
         plan_releases(plan, tools)
     for user, refs in uses.items():
         for ref in refs:
-            if not (plan.state.find(ref) or ref in planned or ref in sources.labels or _is_in_a_toolkit(sources, ref)):
+            if not (plan.state.find(ref) or ref in planned or ref in sources.labels or sources.has_in_a_toolkit(ref)):
                 plan.problems.append(
                     f"{sources.labels[user]}: {ref} is neither in the project nor on the tenant. "
                     "Add it, or correct the name."
                 )
     plan.steps.sort(key=lambda step: (step.stage, step.name))
     return plan
-
-
-def _is_in_a_toolkit(sources: Sources, ref: Ref) -> bool:
-    name, _, tool = ref.name.partition(":")
-    toolkit = sources.toolkits.get(name) if ref.kind == "tool" and tool else None
-    return toolkit is not None and not {"*", tool}.isdisjoint(toolkit.body["mcp"]["tools"])

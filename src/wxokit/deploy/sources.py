@@ -115,6 +115,12 @@ class Sources:
         }
         return {Ref(kind, name): refs_in(part) for kind, named in parts.items() for name, part in named.items()}
 
+    def has_in_a_toolkit(self, ref: Ref) -> bool:
+        """Whether one of the project's toolkits takes a tool of this name, should its server have it."""
+        name, _, tool = ref.name.partition(":")
+        toolkit = self.toolkits.get(name) if ref.kind == "tool" and tool else None
+        return toolkit is not None and not {"*", tool}.isdisjoint(toolkit.body["mcp"]["tools"])
+
     def secrets(self) -> set[str]:
         inline = [
             [agent.full.get("auth_config"), agent.full.get("config", {}).get("api_key")]

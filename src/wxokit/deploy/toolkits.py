@@ -132,11 +132,7 @@ def _toolkit(plan: Plan, journal: _Journal, toolkit: ToolkitSource) -> Step:
     if step.changes:
         step.action, step.run = "replace", create
         step.needs["--replace-toolkits"] = "an MCP toolkit cannot be updated, so it is deleted and made again"
-        used = {
-            ref for agent in state.all("agent") for ref in refs_in(_links(plan, agent, members)) if ref.kind == "tool"
-        }
-        dropped = sorted(
-            ref.name for ref in used if mcp["tools"] != ["*"] and ref.name.partition(":")[2] not in mcp["tools"]
-        )
-        step.notes += [f"agents that use {name} lose it" for name in dropped]
+        used = members.intersection(refs_in([_links(plan, agent, members) for agent in state.all("agent")]))
+        lost = sorted(ref.name for ref in used if ref.kind == "tool" and not plan.sources.has_in_a_toolkit(ref))
+        step.notes += [f"agents that use {name} lose it" for name in lost]
     return step

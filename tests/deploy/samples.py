@@ -1,0 +1,109 @@
+"""Projects to deploy, as files."""
+
+SECRET = "s3cret-value"
+
+
+def tool(name, result="1", imports="from ibm_watsonx_orchestrate.agent_builder.tools import tool"):
+    return f'''{imports}
+
+
+@tool
+def {name}(text: str) -> int:
+    """Count what the text holds.
+
+    Args:
+        text: What to count.
+
+    Returns:
+        The count.
+    """
+    return {result}
+'''
+
+
+def connection(app_id, kind="bearer", type="team", environments=("draft", "live")):
+    sides = "".join(f"  {each}:\n    kind: {kind}\n    type: {type}\n" for each in environments)
+    return f"spec_version: v1\nkind: connection\napp_id: {app_id}\nenvironments:\n{sides}"
+
+
+def agent(name, more=""):
+    return f"spec_version: v1\nkind: native\nname: {name}\ndescription: Helps with things.\n{more}\n"
+
+
+def secrets(app_id, entries=f'token = "{SECRET}"', environments=("draft", "live")):
+    return "".join(f"[{app_id}.{each}]\n{entries}\n" for each in environments)
+
+
+TOOLKIT = """\
+spec_version: v1
+kind: mcp
+name: crm
+description: Contacts and deals.
+url: https://crm.example.com/mcp
+transport: streamable_http
+tools: [get_contact, update_deal]
+connections: [api]
+"""
+KNOWLEDGE = "spec_version: v1\nkind: knowledge_base\nname: manual\ndescription: The manual.\ndocuments: [a.txt]\n"
+
+#: The least that has a tool and an agent.
+SMALL = {
+    "tools/counting.py": tool("count"),
+    "agents/helper.yaml": agent("helper", "instructions: Count.\ntools: [count]"),
+}
+#: That tool with a connection.
+CONNECTED = SMALL | {
+    "connections/api.yaml": connection("api"),
+    "wxokit.toml": '[tools."tools/counting.py"]\nconnections = ["api"]\n',
+    "wxokit.secrets.toml": secrets("api"),
+}
+#: One of each thing that is written in its own way.
+WHOLE = CONNECTED | {
+    "toolkits/crm.yaml": TOOLKIT,
+    "knowledge/manual.yaml": KNOWLEDGE,
+    "knowledge/a.txt": "First.",
+    "agents/helper.yaml": agent(
+        "helper", 'instructions: Count.\ntools: [count, "crm:get_contact"]\nknowledge_base: [manual]'
+    ),
+}
+
+FLOW = '''\
+from ibm_watsonx_orchestrate.flow_builder.flows import END, START, Flow, flow
+from pydantic import BaseModel
+
+
+class Text(BaseModel):
+    text: str
+
+
+@flow(name="count_twice", input_schema=Text)
+def build(aflow: Flow) -> Flow:
+    """Count a text twice."""
+    aflow.sequence(START, aflow.tool("count"), aflow.tool("count", name="again"), END)
+    return aflow
+'''
+#: A repository that was written for IBM's CLI, and has no settings of ours.
+PLAIN = SMALL | {
+    ".git/HEAD": "",
+    "flows/twice.py": FLOW,
+    "knowledge/manual.yaml": KNOWLEDGE,
+    "knowledge/a.txt": "First.",
+    "connections/sso.yaml": connection("sso", "oauth_auth_client_credentials_flow", environments=["draft"]),
+    "toolkits/local.yaml": "spec_version: v1\nkind: mcp\nname: local\ndescription: Serves.\n"
+    "command: python server.py\npackage_root: server\ntools: ['*']\n",
+    "toolkits/server/server.py": "print()\n",
+    "agents/abroad.yaml": "spec_version: v1\nkind: external\nname: abroad\ntitle: Abroad\ndescription: Is elsewhere.\n"
+    "api_url: https://abroad.example.com\napp_id: sso\n",
+    "agents/boss.yaml": agent(
+        "boss",
+        """\
+llm: ibm/other
+instructions: Delegate.
+collaborators: [helper, abroad]
+tools: [count_twice, "local:get_contact"]
+knowledge_base: [manual]
+guidelines: [{condition: Asked to count, action: Count, tool: count_twice}]
+starter_prompts: {prompts: [{id: one, title: Count, prompt: Count this}]}
+welcome_content: {welcome_message: Hello}""",
+    ),
+}

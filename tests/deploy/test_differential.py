@@ -1,0 +1,91 @@
+"""The same project, deployed by wxokit and by IBM's CLI, leaves the same tenant."""
+
+import os
+import re
+import shlex
+
+from samples import PLAIN, SECRET, secrets
+
+
+def without_marks(snapshot):
+    """Less what wxokit adds on purpose: a tool's tags, and the hash of a knowledge base's documents."""
+    for key, row in snapshot.items():
+        if key.startswith("tools ") and "toolkit_id" not in row:
+            assert [tag.partition(":")[0] for tag in row.pop("tags")] == ["wxokit-owner", "wxokit-hash"]
+        if key.startswith("knowledge-bases "):
+            row["description"] = re.sub(r" \[wxokit:\w+\]$", "", row["description"])
+    return snapshot
+
+
+def built(project):
+    return [shlex.split(line)[1:] for line in project.wxokit("build").stdout.splitlines()]
+
+
+def test_the_scaffold(project, tenant, orchestrate):
+    project.wxokit("new", ".")
+    given = {
+        "ad_demo": ('BASE_URL = "https://ad.example.com"', ["-e", "BASE_URL=https://ad.example.com"]),
+        "cases": (f'api_key = "{SECRET}"', ["--api-key", SECRET]),
+        "crm": (f'token = "{SECRET}"', ["--token", SECRET]),
+    }
+    project.write({"wxokit.secrets.toml": "".join(secrets(app, entries) for app, (entries, _) in given.items())})
+    project.deploy("--live")
+    ours = without_marks(tenant.snapshot())
+    assert (len(ours), ours["agents helpdesk"]["status"]) == (26, "success")
+
+    # IBM's CLI neither repeats an upload nor makes a live environment.
+    tenant.clear()
+    tenant.has_executor = True
+
+    def with_live_environments(request, serve):
+        for id in tenant.rows["agents"]:
+            tenant.live.setdefault(id, {"versions": [], "status": "none"})
+        return serve()
+
+    tenant.fault = with_live_environments
+    orchestrate(
+        *(["connections", "import", "-f", str(file)] for file in project.root.glob("wxo/connections/*")),
+        *(
+            ["connections", "set-credentials", "-a", app, "--env", environment, *flags]
+            for app, (_, flags) in given.items()
+            for environment in ("draft", "live")
+        ),
+        *built(project),
+        ["agents", "import", "-f", "wxo/agents/helpdesk.yaml"],
+        ["agents", "deploy", "-n", "helpdesk"],
+    )
+    assert ours == tenant.snapshot()
+
+    # What IBM's CLI made needs no change. This also goes through the environment that it activated.
+    for name in ("WXO_URL", "WXO_API_KEY"):
+        del os.environ[name]
+    assert {step["action"] for step in project.plan(code=0).values()} == {"resend"}
+
+
+def test_a_plain_repository(project, tenant, orchestrate):
+    project.write(PLAIN)
+    oauth = {"CLIENT_ID": "me", "CLIENT_SECRET": SECRET, "TOKEN_URL": "https://sso.example.com/token"}
+    os.environ.update({f"WXOKIT_DRAFT_SSO__{key}": value for key, value in oauth.items()})
+    project.deploy()
+    ours = without_marks(tenant.snapshot())
+    assert ours["agents boss"]["tools"] == ["<count_twice>", "<local:get_contact>"]
+    assert ours["agents boss"]["collaborators"] == ["<helper>", "<abroad>"]
+    tenant.shows_credentials = True
+    assert project.plan(code=0) == {}
+
+    tenant.clear()
+    tenant.has_executor = True
+    orchestrate(
+        ["connections", "import", "-f", "connections/sso.yaml"],
+        ["connections", "set-credentials", "-a", "sso", "--env", "draft"]
+        + [f"--{key.lower().replace('_', '-')}={value}" for key, value in oauth.items()],
+        *built(project),
+        ["tools", "import", "-k", "flow", "-f", "flows/twice.py"],
+        ["knowledge-bases", "import", "-f", "knowledge/manual.yaml"],
+        *(["agents", "import", "-f", f"agents/{name}.yaml"] for name in ("abroad", "helper", "boss")),
+    )
+    theirs = tenant.snapshot()
+    for snapshot in (ours, theirs):
+        # Each names its own file.
+        del snapshot["toolkits local"]["mcp"]["package_root"]
+    assert ours == theirs

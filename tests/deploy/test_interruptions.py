@@ -1,0 +1,181 @@
+"""Whichever request fails, and however, deploying again gives the same tenant."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from samples import CONNECTED, SMALL, WHOLE, connection
+
+from wxokit.adk import transport
+from wxokit.adk.login import Login, find_target
+from wxokit.adk.refusals import AdkError
+from wxokit.adk.tenant import Tenant
+from wxokit.deploy.applying import apply
+from wxokit.deploy.planning import make_plan
+from wxokit.deploy.preparing import prepare
+from wxokit.deploy.sources import Sources
+from wxokit.project.config import find_project
+
+FLAGS = ["--live", "--replace-toolkits", "--reset-credentials"]
+FAULTS = {
+    "500": lambda serve: (500, {"detail": "broken"}),
+    "500, though it was done": lambda serve: serve() and (500, {"detail": "broken"}),
+    "429": lambda serve: (429, {"detail": "slow down"}),
+    "dropped": lambda serve: serve() and None,
+    # To a tenant, a killed deploy is one whose later requests never take effect.
+    "killed": lambda serve: serve() and (400, {"detail": "killed"}),
+}
+
+
+def deploy(sources):
+    try:
+        with closing(Tenant(Login(find_target()))) as tenant:
+            return apply(make_plan(sources, tenant, FLAGS))
+    except AdkError:
+        return False
+
+
+class Trap:
+    """Names each request in a way that does not depend on the order of parallel ones, and fails the chosen one."""
+
+    def __init__(self, tenant, chosen=None, fault=None):
+        self.tenant, self.chosen, self.fault = tenant, chosen, fault
+        self.seen, self.counts = [], Counter()
+        tenant.fault = self
+
+    def __call__(self, request, serve):
+        if self.fault == "killed" and self.chosen in self.seen:
+            return 400, {"detail": "killed"}
+        name = self.tenant.with_names(f"{request.method} {request.path} {request.query}")
+        self.counts[name] += 1
+        self.seen.append((name, self.counts[name]))
+        return FAULTS[self.fault](serve) if self.seen[-1] == self.chosen else serve()
+
+
+def sweep(tenant, sources, fault, *, only_writes=False):
+    start, trap = tenant.copy(), Trap(tenant)
+    assert deploy(sources)
+    expected = tenant.snapshot()
+    assert all("upload" in row for row in expected.values() if "python" in row.get("binding", {}))
+    # A read that is done and then fails is the same as one that only fails.
+    requests = [each for each in trap.seen if not (only_writes or "though" in fault) or not each[0].startswith("GET")]
+    for request in requests:
+        tenant.restore(start)
+        trap = Trap(tenant, request, fault)
+        assert (deploy(sources), request in trap.seen) == (fault != "killed", True), request
+        tenant.fault = lambda request, serve: serve()
+        assert deploy(sources), request
+        assert tenant.snapshot() == expected, request
+    return len(requests)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_request_of_a_first_deploy(project, tenant, fault):
+    project.write(WHOLE)
+    assert sweep(tenant, Sources(prepare(find_project(project.root))), fault) > 10
+
+
+@pytest.mark.parametrize("fault", ["500, though it was done", "killed"])
+def test_each_write_of_an_update(project, tenant, fault):
+    project.write(WHOLE)
+    project.deploy("--live")
+    tenant.add("agents", {"name": "theirs", "tools": [tenant.named("tools", "crm:update_deal")["id"]]})
+    project.edit("tools/counting.py", "return 1", "return 2")
+    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    project.edit("wxokit.secrets.toml", "token", "api_key")
+    project.write({"knowledge/a.txt": "Second.", "connections/api.yaml": connection("api", "api_key")})
+    assert sweep(tenant, Sources(prepare(find_project(project.root))), fault, only_writes=True) > 10
+    assert tenant.snapshot()["agents theirs"]["tools"] == ["<crm:update_deal>"]
+
+
+@pytest.mark.parametrize("last", ["POST connections/applications", "POST tools", "POST tools/<count>/upload"])
+def test_a_real_kill(project, tenant, last):
+    project.write(CONNECTED)
+    project.deploy()
+    expected = tenant.snapshot()
+    tenant.clear()
+    tenant.has_executor = True
+
+    def kill(request, serve):
+        answer = serve()
+        if tenant.with_names(f"{request.method} {request.path}") == last:
+            process.kill()
+            process.wait()
+        return answer
+
+    tenant.fault = kill
+    with tenant.lock:
+        process = subprocess.Popen([sys.executable, "-m", "wxokit", "deploy", "-y"], stdout=subprocess.DEVNULL)
+    assert process.wait(120) != 0
+    assert tenant.snapshot() != expected
+    project.deploy()
+    assert tenant.snapshot() == expected
+
+
+def failing(ending, answer):
+    return lambda request, serve: answer if request.path.endswith(ending) and request.method == "POST" else serve()
+
+
+@pytest.mark.parametrize("keeps_tags", [True, False])
+def test_a_failure_says_what_was_and_was_not_applied(project, tenant, keeps_tags):
+    project.write(CONNECTED)
+    tenant.keeps_tags, tenant.fault = keeps_tags, failing("upload", (500, {"detail": "no room"}))
+    applied, not_applied, failed, _ = project.deploy(code=1).stdout.splitlines()[-4:]
+    assert applied == "Applied: connection api, credentials api (draft), credentials api (live)."
+    assert not_applied == "Not applied: agent helper."
+    assert failed.startswith("Failed, and perhaps applied in part: tool count. POST 127.0.0.1")
+    assert failed.endswith("/upload answered 500: no room.")
+    assert tenant.writes().count("POST tools/<count>/upload") == 4
+    assert tenant.named("tools", "count")["tags"] == ["wxokit-owner:my-projéct"]
+
+    steps = json.loads(project.deploy("--format", "json", code=1).stdout)["steps"]
+    assert [step["outcome"] for step in steps][-2:] == ["failed", "not applied"]
+    tenant.fault = failing("nothing", None)
+    project.deploy()
+    assert "counting.py" in tenant.snapshot()["tools count"]["upload"]
+
+
+def test_going_back_after_an_interrupted_update_uploads_again(project, tenant):
+    project.write(SMALL)
+    project.deploy()
+    expected = tenant.snapshot()
+    project.edit("tools/counting.py", "return 1", "return 2")
+    tenant.fault = lambda request, serve: serve() and (400, {}) if request.files else serve()
+    project.deploy(code=1)
+    tenant.fault = failing("nothing", None)
+    project.write(SMALL)
+    project.deploy()
+    assert tenant.snapshot() == expected
+
+
+def test_a_failed_read_applies_nothing(project, tenant):
+    project.write(SMALL)
+    tenant.fault = lambda request, serve: (403, {"detail": "not yours"}) if request.path == "tools" else serve()
+    assert project.deploy(code=1).stderr.endswith("/tools answered 403: not yours.\nNothing was applied.\n")
+    assert [request.path for request in tenant.requests].count("tools") == 1
+    assert tenant.writes() == []
+
+
+def test_retry_after_is_obeyed_and_a_quota_is_final(project, tenant, monkeypatch):
+    project.write(SMALL)
+    pauses, answers = [], [(429, {"detail": {"code": "RESOURCE_QUOTA_EXCEEDED", "message": "Too many tools"}})]
+    answers += [(429, {}, ("Retry-After", "9999")), (429, {}, ("Retry-After", "7"))]
+    monkeypatch.setattr(transport, "sleep", pauses.append)
+    tenant.fault = lambda request, serve: answers.pop() if request[:2] == ("POST", "tools") else serve()
+    assert "Too many tools" in project.deploy(code=1).stdout
+    assert pauses == [7, 60]
+
+
+def test_a_tenant_that_never_answers(project, server, monkeypatch):
+
+    project.write(SMALL)
+    monkeypatch.setattr(transport, "TIMEOUT", (0.05, 0.05))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(Login, "token", lambda *_, **__: "token")
+        os.environ["WXO_URL"] = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        assert "timed out.\nNothing was applied." in project.deploy(code=1).stderr

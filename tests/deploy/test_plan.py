@@ -1,0 +1,229 @@
+"""The command: its plan, its order, and what a second run does."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from fastapi import FastAPI
+from samples import CONNECTED, FLOW, SMALL, WHOLE, agent, secrets, tool
+
+from wxokit.backend import expose
+
+
+def test_a_plan_writes_nothing_and_exits_3_on_drift(project, tenant, server):
+    project.write(SMALL)
+    assert project.wxokit("deploy", "--plan", code=3).stdout.splitlines() == [
+        f"Plan for WXO_URL ({server.url}/instances/one), as owner my-projéct",
+        "  create    tool count",
+        "  create    agent helper",
+        "              it gets the tenant's default model, ibm/usual",
+        "2 to create.",
+    ]
+    assert tenant.writes() == []
+    assert project.deploy().stderr == "[1/2] applied tool count\n[2/2] applied agent helper\n"
+    assert project.plan(code=0) == {}
+
+    project.edit("agents/helper.yaml", "Count.", "Count well.")
+    (step,) = project.plan().values()
+    assert step["changes"] == [{"field": "instructions", "before": "Count.", "after": "Count well."}]
+    assert 'instructions: "Count." -> "Count well."' in project.wxokit("deploy", "--plan", code=3).stdout
+
+
+def test_without_a_terminal_it_takes_yes(project, tenant):
+    project.write(SMALL)
+    assert "Pass --yes" in project.wxokit("deploy", input="y\n", code=2).stderr
+    assert tenant.writes() == []
+
+
+@pytest.mark.parametrize(("answer", "code"), [("y", 0), ("", 1)])
+def test_in_a_terminal_it_asks(project, tenant, monkeypatch, answer, code):
+    project.write(SMALL)
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True, raising=False)
+    assert "Apply this plan?" in project.wxokit("deploy", input=f"{answer}\n", code=code).stderr
+    assert bool(tenant.writes()) == (code == 0)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"agents/helper.yaml": agent("helper", "style: sideways")}, "lint found 1 error"),
+        ({"tools/counting.py": tool("count") + "1 / 0\n"}, "ZeroDivisionError"),
+        (
+            {"agents/b.yaml": agent("b", "tools: [far]"), "wxokit.toml": "[lint.external]\ntools = ['far']"},
+            "agents/b.yaml: tool far is neither",
+        ),
+        (
+            {
+                "flows/twice.py": FLOW.replace('tool("count")', 'tool("far")'),
+                "wxokit.toml": "[lint.external]\ntools = ['far']",
+            },
+            "'far' not found",
+        ),
+        ({"wxokit.toml": "[deploy]\nowner = 'a b'"}, "deploy.owner"),
+    ],
+)
+def test_a_faulty_project_is_not_deployed(project, tenant, files, message):
+    project.write(SMALL | files)
+    error = project.deploy(code=1).stderr
+    assert (message in error, error.endswith("Nothing was applied.\n"), tenant.writes()) == (True, True, []), error
+
+
+def test_the_order_and_a_second_run(project, tenant):
+    project.write(WHOLE | {"agents/a_boss.yaml": agent("a_boss", "instructions: Delegate.\ncollaborators: [helper]")})
+    tenant.has_executor = True
+    project.deploy("--live")
+    writes = [each.replace("connections/applications", "app") for each in tenant.writes()]
+    credentials = [f"app/api/configs/{each}/runtime_credentials" for each in ("draft", "live")]
+    writes[3:5] = sorted(writes[3:5])
+    assert writes == [
+        "POST app",
+        *["POST app/api/configurations"] * 2,
+        *(f"POST {each}" for each in credentials),
+        "POST toolkits",
+        "POST tools",
+        "POST tools/<count>/upload",
+        "PUT tools/<count>",
+        "POST knowledge-bases/documents",
+        *["POST agents"] * 2,
+        *(f"POST agents/<{name}>/{part}" for name in ("helper", "a_boss") for part in ("environment", "releases")),
+    ]
+
+    project.deploy("--live")
+    assert sorted(tenant.writes()) == [
+        f"PATCH {each.replace('app/', 'connections/applications/')}" for each in credentials
+    ]
+    tenant.shows_credentials = True
+    project.wxokit("deploy", "--live")
+    assert tenant.writes() == []
+
+
+def test_uploads_go_in_parallel(project, tenant, monkeypatch):
+    project.write(SMALL | {"tools/more.py": tool("more")})
+    tenant.has_executor, both, answer = True, threading.Barrier(2, timeout=60), tenant.answer
+
+    def meeting(request, authorization):
+        if request.files:
+            both.wait()
+        return answer(request, authorization)
+
+    monkeypatch.setattr(tenant, "answer", meeting)
+    project.deploy()
+    assert not both.broken
+
+
+def test_what_is_left_out(project, tenant):
+    kit = "spec_version: v1\nkind: python\nname: kit\ndescription: Counts.\npackage_root: code\n"
+    project.write(
+        SMALL
+        | {
+            "kit/kit.yaml": kit,
+            "kit/code/inner.py": tool("inner"),
+            "old/helper.yaml": "kind: native\nllm: [",
+            "old/x.py": tool("x"),
+        }
+    )
+    project.write({"wxokit.toml": "[deploy]\nexclude = ['old/']"})
+    assert "kit/kit.yaml: a Python toolkit, with the tool files in it, is not deployed" in project.deploy().stderr
+    assert sorted(tenant.snapshot()) == ["agents helper", "tools count"]
+
+
+def test_names_stay_text(project, tenant):
+    name = "a&names=b #ñ"
+    project.write({"agents/a.yaml": agent(json.dumps(name)), "wxokit.toml": "[lint]\nselect = ['syntax-error']"})
+    project.deploy()
+    assert {tuple(each.query["names"]) for each in tenant.requests if "names" in each.query} == {(name,)}
+
+
+def test_a_list_that_is_cut_short_makes_no_duplicate(project, tenant):
+    project.write(SMALL)
+    project.deploy()
+    tenant.fault = lambda request, serve: (
+        (200, []) if "include" in request.query and "names" not in request.query else serve()
+    )
+    assert project.plan(code=0) == {}
+
+
+def test_a_failed_release_is_a_failure(project, tenant):
+    project.write(SMALL)
+    tenant.release_ends = "failed"
+    assert "release helper. The release failed." in project.deploy("--live", code=1).stdout
+    tenant.release_ends = "success"
+    assert list(project.plan("--live")) == ["release helper"]
+    project.deploy("--live")
+    assert tenant.snapshot()["agents helper"]["status"] == "success"
+
+
+def test_a_release_follows_what_an_earlier_deploy_changed(project, tenant):
+    project.write(
+        SMALL | {"agents/boss.yaml": agent("boss", "collaborators: [helper]"), "agents/apart.yaml": agent("apart")}
+    )
+    project.deploy("--live")
+    project.edit("tools/counting.py", "return 1", "return 2")
+    assert list(project.plan("--live")) == ["tool count", "release helper", "release boss"]
+    project.deploy()
+    assert list(project.plan("--live")) == ["release helper", "release boss"]
+    project.deploy("--live")
+    assert project.plan("--live", code=0) == {}
+    tenant.shows_releases = False
+    assert len(project.plan("--live")) == 3
+
+
+def test_the_running_backends_spec_is_imported(project, tenant, serve):
+    app = FastAPI()
+
+    @app.get("/api/v1/cases/{case_id}")
+    def get_case(case_id: str) -> str:
+        """Look a case up, as only the running version can."""
+
+    expose(app, {"GET /api/v1/cases/{case_id}"})
+    settings = (
+        "[openapi.cases]\nsource = 'gone:app'\nconnection = 'api'\nserved_at = '/api/v1/orchestrate-tools-spec.json'\n"
+    )
+    project.write(
+        {"wxokit.toml": settings + "[lint]\nselect = ['syntax-error']", "wxokit.secrets.toml": secrets("api")}
+    )
+    project.write({"connections/api.yaml": CONNECTED["connections/api.yaml"]})
+    with serve(app) as url:
+        project.deploy("--backend", f"{url}/")
+        binding = tenant.snapshot()["tools get_case"]["binding"]["openapi"]
+        assert (binding["servers"], binding["http_path"], binding["connection_id"]) == (
+            [url],
+            "/api/v1/cases/{case_id}",
+            "<api>",
+        )
+        assert {step["action"] for step in project.plan("--backend", url, code=0).values()} == {"resend"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a shell script")
+def test_the_scaffolds_script_and_example_secrets(project, tenant, tmp_path):
+    project.wxokit("new", ".")
+    example = (project.root / "wxokit.secrets.example.toml").read_text()
+    project.write(
+        {
+            "wxokit.secrets.toml": "\n".join(
+                line.removeprefix("# ") if "=" in line or "# [" in line else line for line in example.splitlines()
+            )
+        }
+    )
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def run(**variables):
+        return subprocess.run(
+            [project.root / "scripts/deploy-wxo.sh", "--yes"],
+            cwd=tmp_path,
+            env=environment | variables,
+            capture_output=True,
+            text=True,
+        )
+
+    assert "--backend must be an http or https address" in run(BACKEND_URL="no url; exit 0").stderr
+    tenant.has_executor = True
+    assert (done := run()).returncode == 0, done.stderr
+    assert tenant.snapshot()["tools reset_password"]["binding"]["python"]["connections"] == {
+        "ad_demo": "<ad_demo>",
+        "wxokit": "<wxokit>",
+    }

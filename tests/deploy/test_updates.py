@@ -1,0 +1,210 @@
+"""An update loses nothing unless a flag asks for it."""
+
+import json
+
+import pytest
+from samples import CONNECTED, FLOW, KNOWLEDGE, SMALL, TOOLKIT, WHOLE, tool
+
+
+def refused(project, tenant, flag):
+    """The steps of a plan that cannot be applied without this flag."""
+    before = tenant.snapshot()
+    done = project.deploy("--format", "json", code=1)
+    assert (f"Pass {flag} " in done.stderr, tenant.snapshot()) == (True, before), done.stderr
+    return [step for step in json.loads(done.stdout)["steps"] if flag in step["needs"]]
+
+
+@pytest.mark.parametrize("keeps_tags", [True, False])
+def test_changing_one_tool_uploads_only_it(project, tenant, keeps_tags):
+    project.write(SMALL | {"tools/more.py": tool("more")})
+    tenant.keeps_tags = keeps_tags
+    project.deploy()
+    ids, before, _ = set(tenant.rows["tools"]), tenant.snapshot(), tenant.writes()
+    assert project.plan(code=0) == {}
+    project.edit("tools/counting.py", "return 1", "return 2")
+    project.deploy()
+    assert tenant.writes() == ["PUT tools/<count>", "POST tools/<count>/upload", "PUT tools/<count>"]
+    assert set(tenant.rows["tools"]) == ids
+    assert tenant.snapshot()["tools count"]["upload"] != before["tools count"]["upload"]
+
+
+@pytest.mark.parametrize("keeps_tags", [True, False])
+def test_changing_one_operation_uploads_only_it(project, tenant, keeps_tags):
+    def operation(name):
+        parameters = [{"name": "q", "in": "query", "description": "A word.", "schema": {"type": "string"}}]
+        return {
+            "get": {
+                "operationId": name,
+                "description": f"Gives the {name}.",
+                "parameters": parameters,
+                "responses": {"200": {"description": "It."}},
+            }
+        }
+
+    spec = {"openapi": "3.0.3", "info": {"title": "a", "version": "1"}, "servers": [{"url": "https://a.example.com"}]}
+    spec["paths"] = {f"/{name}": operation(name) for name in ("one", "two")}
+    project.write({"api.json": json.dumps(spec)})
+    tenant.keeps_tags = keeps_tags
+    project.deploy()
+    tenant.writes()
+    del spec["paths"]["/two"]["get"]["parameters"]
+    project.write({"api.json": json.dumps(spec)})
+    project.deploy()
+    assert tenant.writes() == ["PUT tools/<two>", "POST tools/<two>/upload", "PUT tools/<two>"]
+
+
+def test_a_tool_that_takes_the_agents_run_is_not_updated_each_time(project, tenant):
+    source = tool("count").replace("text: str", "text: str, run: AgentRun")
+    project.write({"counting.py": "from ibm_watsonx_orchestrate.run.context import AgentRun\n" + source})
+    project.deploy()
+    assert tenant.named("tools", "count")["binding"]["python"]["agent_run_paramater"] == "run"
+    assert project.plan(code=0) == {}
+
+
+@pytest.mark.parametrize("keeps_tags", [True, False])
+def test_another_owners_tool_takes_adopt(project, tenant, keeps_tags):
+    project.write(SMALL | {"wxokit.toml": "[deploy]\nowner = 'sales'"})
+    tenant.keeps_tags = keeps_tags
+    project.deploy()
+    project.edit("wxokit.toml", "sales", "support")
+    assert refused(project, tenant, "--adopt")[0]["notes"] == ["it belongs to sales"]
+    project.deploy("--adopt")
+    assert "wxokit-owner:support" in tenant.named("tools", "count")["tags"]
+    assert project.plan(code=0) == {}
+
+
+def test_a_tool_from_elsewhere_takes_adopt_and_keeps_what_the_project_does_not_say(project, tenant):
+    project.write(SMALL)
+    id = tenant.add("connections/applications", {"name": "theirs"})["id"]
+    tenant.configurations["theirs", "draft"] = {"security_scheme": "bearer_token", "preference": "member"}
+    binding = {"python": {"function": "other:count", "connections": {"theirs": id}}}
+    tenant.add("tools", {"name": "count", "display_name": "Counter", "tags": ["maths"], "binding": binding})
+    tenant.add("tools", {"name": "unrelated", "binding": {}})
+    refused(project, tenant, "--adopt")
+    project.deploy("--adopt")
+    row = tenant.snapshot()["tools count"]
+    assert (row["display_name"], row["tags"][0], row["binding"]["python"]["connections"]) == (
+        "Counter",
+        "maths",
+        {"theirs": "<theirs>"},
+    )
+
+    project.write({name: text.replace("api", "my-api") for name, text in CONNECTED.items()})
+    tenant.writes()
+    project.deploy()
+    assert tenant.snapshot()["tools count"]["binding"]["python"]["connections"] == {"my_api": "<my-api>"}
+    assert [each for each in tenant.writes() if "tools" in each] == ["PUT tools/<count>"]
+    assert "tools unrelated" in tenant.snapshot()
+
+
+def test_what_leaves_the_project_stays_on_the_tenant(project, tenant):
+    project.write(WHOLE)
+    project.deploy()
+    before = tenant.snapshot()
+    for name in WHOLE.keys() - {"tools/counting.py"}:
+        (project.root / name).unlink()
+    project.deploy()
+    assert tenant.snapshot() == before
+
+
+def test_an_agent_keeps_what_was_set_in_the_ui(project, tenant):
+    project.write(SMALL)
+    project.deploy()
+    edits = {"guidelines": [{"condition": "Always", "action": "Smile"}], "llm": "ibm/other", "hidden": True}
+    tenant.named("agents", "helper").update(edits, additional_properties={"icon": "<svg/>"})
+    assert project.plan(code=0) == {}
+    project.edit("agents/helper.yaml", "Count.", "Count.\nwelcome_content: {welcome_message: Hello}")
+    assert "keeps guidelines, which the file leaves out" in project.deploy().stdout
+    row = tenant.named("agents", "helper")
+    assert ({key: row[key] for key in edits}, sorted(row["additional_properties"])) == (
+        edits,
+        ["icon", "welcome_content"],
+    )
+
+    assert [change["field"] for change in project.plan("--clear-fields")["agent helper"]["changes"]] == ["guidelines"]
+    project.edit("agents/helper.yaml", "[count]", "[]")
+    assert refused(project, tenant, "--clear-fields")[0]["changes"] == [
+        {"field": "tools", "before": ["count"], "after": []}
+    ]
+    project.deploy("--clear-fields")
+    assert [tenant.named("agents", "helper")[key] for key in ("guidelines", "tools")] == [[], []]
+
+
+def test_a_same_named_agent_is_a_shown_update_unless_its_kind_differs(project, tenant):
+    project.write(SMALL)
+    id = tenant.add("agents/external-chat", {"name": "helper", "description": "Theirs."})["id"]
+    assert "the tenant's is external, and not native" in project.deploy(code=1).stderr
+    tenant.rows["agents"][id] = tenant.rows["agents/external-chat"].pop(id)
+    shown = project.deploy().stdout
+    assert 'update    agent helper\n              description: "Theirs." -> "Helps with things."' in shown
+    assert "tools: +count\n" in shown
+    tenant.add("agents", {"name": "helper"})
+    assert "has agent helper 2 times" in project.deploy(code=1).stderr
+
+
+def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
+    project.write(WHOLE)
+    project.deploy()
+    old = {name: tenant.named("tools", name)["id"] for name in ("crm:get_contact", "crm:update_deal", "count")}
+    guideline = {"condition": "Asked", "action": "Look", "tool": old["crm:get_contact"]}
+    tenant.add("agents", {"name": "theirs", "tools": list(old.values()), "guidelines": [guideline]})
+    project.write({"toolkits/crm.yaml": TOOLKIT.replace(", update_deal", "").replace("connections: [api]", "")})
+    assert refused(project, tenant, "--replace-toolkits")[0]["notes"][0] == "agents that use crm:update_deal lose it"
+    project.deploy("--replace-toolkits")
+    now = tenant.snapshot()
+    assert tenant.named("tools", "crm:get_contact")["id"] != old["crm:get_contact"]
+    assert now["agents helper"]["tools"] == ["<count>", "<crm:get_contact>"]
+    assert now["agents theirs"]["tools"] == ["<crm:get_contact>", "<count>"]
+    assert now["agents theirs"]["guidelines"][0]["tool"] == "<crm:get_contact>"
+    assert now["toolkits crm"]["mcp"]["connections"] == {"api": "<api>"}
+    assert list(project.plan(code=0)) == ["credentials api (draft)"]
+
+
+def test_the_projects_agents_are_linked_again_with_no_local_record(project, tenant):
+    project.write(WHOLE)
+    project.deploy()
+    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    tenant.fault = lambda request, serve: (400, {}) if request[:2] == ("POST", "toolkits") else serve()
+    project.deploy("--replace-toolkits", code=1)
+    (record,) = project.root.glob(".wxokit/links-*")
+    record.unlink()
+    tenant.fault = lambda request, serve: serve()
+    project.deploy()
+    assert tenant.snapshot()["agents helper"]["tools"] == ["<count>", "<crm:get_contact>"]
+
+
+def test_a_local_toolkits_code(project, tenant):
+    kit = "spec_version: v1\nkind: mcp\nname: kit\ndescription: Serves.\ncommand: python a.py\npackage_root: code\n"
+    project.write({"kit.yaml": kit, "code/a.py": "1", "code/.env": "A=1"})
+    tenant.fault = lambda request, serve: (400, {}) if request.files else serve()
+    project.deploy(code=1)
+    tenant.fault = lambda request, serve: serve()
+    project.deploy()
+    assert list(tenant.snapshot()["toolkits kit"]["upload"]) == ["a.py"]
+    project.write({"code/a.py": "2"})
+    assert refused(project, tenant, "--replace-toolkits")[0]["changes"][0]["field"] == "code"
+
+
+def test_a_knowledge_base(project, tenant):
+    project.write({"manual.yaml": KNOWLEDGE, "a.txt": "First.", "b.txt": "Other."})
+    tenant.index_ends = "error"
+    assert "were not indexed: error" in project.deploy(code=1).stdout
+    tenant.index_ends = "ready"
+    project.deploy()
+    project.write({"a.txt": "Second."})
+    project.deploy()
+    assert tenant.snapshot()["knowledge-bases manual"]["documents"] == {"a.txt": "Second."}
+    project.edit("manual.yaml", "a.txt", "b.txt")
+    assert refused(project, tenant, "--delete-documents")[0]["notes"] == ["this deletes a.txt from it"]
+    project.deploy("--delete-documents")
+    assert tenant.snapshot()["knowledge-bases manual"]["documents"] == {"b.txt": "Other."}
+
+
+def test_a_flow_is_updated_in_place(project, tenant):
+    project.write(SMALL | {"flows/twice.py": FLOW})
+    project.deploy()
+    tenant.writes()
+    project.edit("flows/twice.py", ', aflow.tool("count", name="again")', "")
+    project.deploy()
+    assert tenant.writes() == ["PUT tools/<count_twice>"]
+    assert "again" not in tenant.named("tools", "count_twice")["binding"]["flow"]["model"]["nodes"]
