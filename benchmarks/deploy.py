@@ -80,9 +80,8 @@ def main(folder):
     for title, their, our, target in zip(
         ("cold", "unchanged"), theirs, ours, (COLD_TARGET, UNCHANGED_TARGET), strict=True
     ):
-        print(
-            f"deploy, {title}: {our:.2f} s; {len(script)} orchestrate commands {their:.1f} s; {their / our:.1f}x (target {target}x)"
-        )
+        print(f"deploy, {title}: {our:.2f} s, and {len(script)} orchestrate commands {their:.1f} s")
+        print(f"  {their / our:.1f}x as fast. The target is {target}x")
         missed |= their / our < target
     return int(missed)
 

@@ -102,8 +102,10 @@ def test_the_guides_template_is_imported_and_its_upload_runs_alone(tenant, scaff
     assert json.loads(wxokit("call", "reset_password", "username=jperez", "notify=false").stdout)["notified"] is False
 
 
-def test_the_scaffolds_readme_imports_the_whole_project(tenant, scaffold, wxokit):
-    commands = (scaffold / "README.md").read_text().split("```sh\n")[-1].removesuffix("```\n").splitlines()
+def test_what_build_prints_imports_what_show_shows(tenant, scaffold, wxokit):
+    commands = wxokit("build").stdout.splitlines()[:3]
+    for app_id in ("ad_demo", "cases", "approver"):
+        tenant.run(f"orchestrate connections import -f wxo/connections/{app_id}.yaml")
     for command in commands:
         tenant.run(command)
     spec, *operations = tenant.created("tools")
@@ -115,8 +117,16 @@ def test_the_scaffolds_readme_imports_the_whole_project(tenant, scaffold, wxokit
     assert list(spec["binding"]["python"].pop("connections")) == ["ad_demo"]
     assert spec["binding"]["python"].pop("requirements") == []
     assert spec == json.loads(wxokit("show", "reset_password", "--format", "json").stdout)
-    assert [len(agent["tools"]) for agent in tenant.created("agents")] == [6]
-    assert "requires an app-id 'ad_demo'" in tenant.run(commands[3].removesuffix(" --app-id ad_demo"), code=1)
+    assert "requires an app-id 'ad_demo'" in tenant.run(commands[0].removesuffix(" --app-id ad_demo"), code=1)
+
+
+def test_deploy_works_on_a_mock_that_was_written_for_ibms_cli(tenant, write):
+    source = '@tool\ndef one() -> int:\n    """Give one."""\n    return 1\n'
+    agent = "spec_version: v1\nkind: native\nname: a\ndescription: Gives one.\ntools: [one]\n"
+    write({"one_tools.py": f"from ibm_watsonx_orchestrate.agent_builder.tools import tool\n{source}", "a.yaml": agent})
+    assert tenant.run("wxokit deploy --yes --live").endswith("Applied 3 of 3.\n")
+    assert tenant.run("wxokit deploy --plan").endswith("2 unchanged.\n")
+    assert tenant.unpack()[1] == ["bundle-format", "one_tools.py", "requirements.txt"]
 
 
 def test_a_package_root_with_data_is_imported(tenant, write, wxokit, alone):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -69,8 +70,10 @@ def sweep(tenant, sources, fault, *, only_writes=False):
         trap = Trap(tenant, request, fault)
         assert (deploy(sources), request in trap.seen) == (fault != "killed", True), request
         tenant.fault = lambda request, serve: serve()
-        assert deploy(sources), request
+        # A deploy gets over any other fault by itself, and then one more run stands for all.
+        assert fault != "killed" or deploy(sources), request
         assert tenant.snapshot() == expected, request
+    assert (deploy(sources), tenant.snapshot()) == (True, expected)
     return len(requests)
 
 
@@ -179,3 +182,31 @@ def test_a_tenant_that_never_answers(project, server, monkeypatch):
         monkeypatch.setattr(Login, "token", lambda *_, **__: "token")
         os.environ["WXO_URL"] = f"https://127.0.0.1:{silent.getsockname()[1]}"
         assert "timed out.\nNothing was applied." in project.deploy(code=1).stderr
+
+
+@pytest.mark.parametrize("answer", [b"<html>Sign in</html>", {"items": []}, [{"no": "name"}]])
+def test_an_answer_of_another_shape(project, tenant, answer):
+    project.write(SMALL)
+    tenant.fault = lambda request, serve: (200, answer) if request.path == "tools" else serve()
+    assert project.deploy(code=1).stderr.endswith("Nothing was applied.\n")
+    assert tenant.writes() == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
+def test_ctrl_c_reports_and_does_not_wait_for_the_release(project, tenant):
+    project.write(SMALL)
+    tenant.has_executor, tenant.release_ends = True, "in_progress"
+
+    def interrupt(request, serve):
+        if request.path.endswith("/releases"):
+            process.send_signal(signal.SIGINT)
+        return serve()
+
+    tenant.fault = interrupt
+    # A test run that was started in the background hands down an ignored SIGINT.
+    code = "import signal, wxokit.cli; signal.signal(signal.SIGINT, signal.default_int_handler); wxokit.cli.main()"
+    with tenant.lock:
+        process = subprocess.Popen([sys.executable, "-c", code, "deploy", "-y", "--live"], stdout=subprocess.PIPE)
+    output = process.communicate(timeout=120)[0].decode()
+    assert (process.returncode, "Applied: tool count, agent helper.\n" in output) == (1, True)
+    assert "Failed, and perhaps applied in part: release helper." in output

@@ -23,7 +23,7 @@ from urllib3.exceptions import InsecureRequestWarning
 
 from .login import Login
 from .refusals import AdkError
-from .transport import RequestError, Session, retrying
+from .transport import RequestError, Session, expecting_answers, retrying
 
 Json = dict[str, Any]
 
@@ -76,6 +76,7 @@ class Tenant:
         client._session = self._session
         return client
 
+    @expecting_answers()
     def _find_workspace(self) -> Json:
         name = self.target.workspace or GLOBAL_WORKSPACE_NAME
         if not self.target.has_workspaces:

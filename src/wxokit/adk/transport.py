@@ -1,6 +1,7 @@
 """What IBM's clients lack: timeouts, bounded retries, token renewal, and errors that say what happened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import sleep
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
@@ -55,6 +56,15 @@ def _refused(error: Any) -> RequestError:
         passing=is_passing(response.status_code) and not hasattr(error, "quota_message"),
         wait=min(int(wait), _LONGEST_PAUSE) if wait.isdecimal() else 0,
     )
+
+
+@contextmanager
+def expecting_answers() -> Iterator[None]:
+    """The shapes of the tenant's answers are known only second hand."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise AdkError(f"The tenant's answer is not as expected ({type(error).__name__}: {error}).") from None
 
 
 def retrying(call: Callable[[], T], made: Callable[[], T | None] | None = None) -> T:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import groupby
 
 from wxokit.adk.refusals import AdkError
+from wxokit.adk.transport import expecting_answers
 
 from .state import WIDTH
 from .steps import Plan, Step
@@ -21,13 +22,11 @@ def apply(plan: Plan, ended: Callable[[Step], None] = lambda _: None) -> bool:
         if step.run and not stopped.is_set():
             step.outcome, step.error = "failed", "It was interrupted."
             try:
-                step.run()
+                with expecting_answers():
+                    step.run()
                 step.outcome, step.error = "applied", None
             except (AdkError, OSError) as error:
                 step.error = str(error)
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                step.error = f"The tenant's answer is not as expected ({type(error).__name__})."
-            if step.error:
                 stopped.set()
         return step
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from wxokit.adk.tenant import Tenant
+from wxokit.adk.transport import expecting_answers
 from wxokit.project.errors import UsageError
 
 from .agents import plan_agents
@@ -16,6 +17,7 @@ from .toolkits import plan_toolkits
 from .tools import plan_tools
 
 
+@expecting_answers()
 def make_plan(sources: Sources, tenant: Tenant, flags: Iterable[str] = ()) -> Plan:
     if "--live" in (flags := frozenset(flags)) and tenant.target.is_local:
         raise UsageError("Developer Edition has only a draft environment. Leave out --live.")

@@ -1,6 +1,7 @@
 """All that a project wants on a tenant, as IBM's CLI would send it, with a `Ref` wherever an id belongs."""
 
 import json
+import os
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from wxokit.project.resources import Resource
 from wxokit.project.specs import as_json
 from wxokit.project.targets import BUILT_KEY
 from wxokit.runtime.connections import sanitize
+from wxokit.runtime.secrets import is_secret_name
 
 from .preparing import Prepared
 from .state import Ref, leaves, refs_in
@@ -126,7 +128,9 @@ class Sources:
             [agent.full.get("auth_config"), agent.full.get("config", {}).get("api_key")]
             for agent in self.agents.values()
         ]
-        return self.credentials.values() | {leaf for leaf in leaves(inline) if isinstance(leaf, str)}
+        # A toolkit's URL or a flow may have read one of these.
+        variables = {value for name, value in os.environ.items() if is_secret_name(name)}
+        return self.credentials.values() | variables | {leaf for leaf in leaves(inline) if isinstance(leaf, str)}
 
     def _tools(self, built: Built | BuiltSpec) -> None:
         for tool in built.tools:

@@ -16,7 +16,7 @@ from wxokit.build.archives import unzipped, zipped
 from wxokit.project.documents import shown
 from wxokit.project.python_files import import_roots
 
-from .fields import Change, changes, digest
+from .fields import Change, changes, covers, digest
 from .sources import TRACE, ToolSource
 from .state import Ref, in_parallel, refs_in
 from .steps import Plan, Step
@@ -112,7 +112,7 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
     if owner:
         is_current = _tag(tags, HASH) == hash_of(tool)
     else:
-        is_current, owner = _inspect(plan, tool, row["id"], is_alike=not step.changes)
+        is_current, owner = _inspect(plan, tool, row, is_alike=not step.changes)
     step.changes += (
         []
         if is_current or (step.changes and "python" not in want["binding"])
@@ -127,15 +127,18 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
     return step
 
 
-def _inspect(plan: Plan, tool: ToolSource, id: str, *, is_alike: bool) -> tuple[bool, str | None]:
-    """Whether an untagged tool has this code, and whose it is. A tenant may not give tags back."""
+def _inspect(plan: Plan, tool: ToolSource, row: Json, *, is_alike: bool) -> tuple[bool, str | None]:
+    """Whether an untagged tool is this one, and whose it is. A tenant may not give tags back."""
     if not tool.files:
-        return True, None
-    files, comment = unzipped(plan.tenant.download("tool", id))
+        return covers(tool.spec["binding"], row.get("binding")), None
+    files, comment = unzipped(plan.tenant.download("tool", row["id"]))
     if not files:
         # The same tool with no code is what an interrupted deploy leaves.
         return False, plan.sources.owner if is_alike else None
-    return "python" not in tool.spec["binding"] or _code(files) == _code(tool.files), _tag([comment], OWNER)
+    is_current = _code(files) == _code(tool.files)
+    if "openapi" in tool.spec["binding"]:
+        is_current |= all(covers(tool.spec.get(key), row.get(key)) for key in ("input_schema", "output_schema"))
+    return is_current, _tag([comment], OWNER)
 
 
 def _code(files: Mapping[str, bytes]) -> dict[str, bytes]:
