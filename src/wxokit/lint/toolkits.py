@@ -4,11 +4,10 @@ import json
 import os
 import re
 import shlex
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from wxokit.project.documents import read_text
 from wxokit.project.errors import ProjectError
+from wxokit.project.toolkit_snapshots import read_snapshot, snapshot_path
 
 from . import edits
 from .agents import json_schema
@@ -142,13 +141,12 @@ def _check_local(root: Node, words: list[Any]) -> None:
 def _listed(root: Node) -> Toolkit:
     node = root["tools"]
     listed = {each.text: each for each in node} | {name.strip(): node for name in node.text.split(",") if name.strip()}
-    name = os.path.splitext(os.path.basename(root.file.local))[0] + ".tools.json"
-    served = _served(root, name)
+    name, served = snapshot_path(root.file.path).name, _served(root)
     if served is None:
         return Toolkit(False, None) if not listed or "*" in listed else Toolkit(False, list(listed), "its `tools`")
     for tool, entry in listed.items():
         if tool != "*" and tool not in served:
-            remedy = "Correct the name, or renew that file with `wxokit add mcp`."
+            remedy = "Correct the name, or renew that file with `wxokit add mcp NAME --update`."
             entry.report("unknown-tool", f"The server has no tool `{tool}`, according to {name}.", remedy)
     chosen = list(served) if not listed or "*" in listed else list(listed)
     for tool in chosen:
@@ -158,16 +156,14 @@ def _listed(root: Node) -> Toolkit:
     return Toolkit(False, chosen, name)
 
 
-def _served(root: Node, name: str) -> dict[str, Any] | None:
+def _served(root: Node) -> dict[str, Any] | None:
     """The tools in the snapshot of the server's list, if there is one."""
-    if not os.path.isfile(path := os.path.join(os.path.dirname(root.file.location), name)):
-        return None
     try:
-        return {str(tool["name"]): dict(tool) for tool in json.loads(read_text(Path(path)))["tools"]}
-    except (ProjectError, ValueError, LookupError, TypeError, RecursionError):
-        remedy = "Write it again with `wxokit add mcp`."
-        root["name"].report("unreadable-file", f"{name} is not a list of the server's tools.", remedy)
+        tools = read_snapshot(root.file.path)
+    except ProjectError as error:
+        root["name"].report("unreadable-file", "The snapshot of its tools is broken.", str(error))
         return None
+    return None if tools is None else {tool["name"]: tool for tool in tools}
 
 
 def _schema_problem(tool: dict[str, Any]) -> str | None:
