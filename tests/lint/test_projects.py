@@ -178,7 +178,10 @@ def test_a_toolkits_tools_are_those_that_it_lists_or_that_its_server_had(lint):
     assert lint(files) == []
     [found] = lint({"crm.json": toolkit(tools=["get_contact"])})
     assert "no tool `get_contacts`, according to its `tools`. Did you mean `get_contact`?" in found["message"]
-    served = {"toolkit": "crm", "tools": [{"name": "get_contacts", "description": "All.", "inputSchema": {}}]}
+    served = {
+        "toolkit": "crm",
+        "tools": [{"name": "get_contacts", "description": "All.", "inputSchema": {"type": "object"}}],
+    }
     [found] = lint({"crm.json": toolkit(tools="*"), "crm.tools.json": json.dumps(served)})
     assert "no tool `get_contact`, according to crm.tools.json" in found["message"]
 
