@@ -54,7 +54,7 @@ def test_new_tools_pass_check_as_they_are(wxokit, root):
     wxokit("add", "scenario", "second", "--tool", "email")
     scenario = root / "evals/second.yaml"
     scenario.write_text(scenario.read_text().replace("item_id: 1", "item_id: 7"))
-    assert wxokit("check").stdout.endswith("7 passed, 0 failed\n")
+    assert wxokit("check").stdout.count("ok    scenario") == 4
 
 
 def test_a_spec_that_exists_and_its_scenario(wxokit, write, root, monkeypatch):

@@ -90,7 +90,7 @@ def test_a_local_toolkit(local, wxokit, write):
         {"evals/none.yaml": "calls:\n  - {tool: 'far:variable', args: {note: REGION}, expect: {result: {found: null}}}"}
     )
     checked = wxokit("check")
-    assert checked.stdout.endswith("3 passed, 0 failed\n")
+    assert checked.stdout.count("ok    scenario") == 2
     assert "WxO may misread far:plant, whose schema has a $ref" in checked.stderr
 
 
@@ -134,7 +134,8 @@ def test_drift_is_reported_and_accepted(local, wxokit, write):
     ]
 
     wxokit("add", "mcp", "far", "--update")
-    assert "purge is not in far.tools.json" in wxokit("check").stderr
+    assert "purge is not in far.tools.json" in wxokit("build").stderr
+    assert "drifted" not in wxokit("call", "far:order", "quantity=1").stderr
 
 
 @pytest.mark.parametrize(
@@ -158,8 +159,6 @@ def test_a_toolkit_with_no_snapshot_is_asked(wxokit, write, far):
 
 
 def test_a_rest_api_behind_the_gateway_is_checked_against_its_mock(scaffold, wxokit, write):
-    for path in scaffold.glob("evals/*.yaml"):
-        path.unlink()
     with open("wxokit.toml", "a") as file:
         file.write(
             '[gateway.people]\nopenapi = "mocks.ad:app"\nserver = "https://ad.example.com"\nconnection = "ad_demo"\n'
