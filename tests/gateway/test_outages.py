@@ -62,10 +62,10 @@ async def test_upstreams_that_are_killed_in_mid_call_and_come_back(fragile):
 
     assert await works("stdio")
     for name in REMOTE:
-        assert (
-            said(await gateway.call(name, "order", {"quantity": 1})) == f"{name} could not be reached. Nothing was run."
-        )
+        result = await gateway.call(name, "order", {"quantity": 1, "pin": "4242-x"})
+        assert said(result) == f"{name} could not be reached. Nothing was run."
         assert [event["status"] for event in gateway.last_call()] == ["started", "failed"]
+    assert "4242-x" not in gateway.trace.read_text()
     far.revive()
     assert [name for name in REMOTE if not await works(name)] == []
     assert len(far.notes(tool="hang")) == 4
@@ -77,6 +77,10 @@ async def test_upstreams_that_are_killed_in_mid_call_and_come_back(fragile):
     assert [name for name in REMOTE if not await works(name)] == []
     assert len(far.notes(tool="order")) == before + 3
     assert "Traceback" not in gateway.log.read_text()
+
+    # A tool that a server gains is found, though the gateway holds a recent list.
+    far.log.with_suffix(".tools").write_text('[{"name": "refund", "inputSchema": {"type": "object"}}]')
+    assert not (await gateway.call("http", "refund")).is_error
 
 
 @pytest.mark.parametrize("status", [400, 404, 429, 502])

@@ -13,8 +13,7 @@ from wxokit.openapi.document import Json, mapping, sequence
 from wxokit.runtime.coercion import Coercer, Problem, Refusal
 from wxokit.runtime.coercion.refusal import MAX_PROBLEMS, join
 from wxokit.runtime.events import Call
-from wxokit.runtime.redaction import field_names
-from wxokit.runtime.schemas import pattern_matcher, secret_fields
+from wxokit.runtime.schemas import pattern_matcher
 
 from .schemas import UNKNOWN_TYPE, faults
 
@@ -47,12 +46,9 @@ class Arguments:
         self._validator = None
         with suppress(ValueError, jsonschema_rs.ReferencingError):
             self._validator = jsonschema_rs.validator_for(schema, validate_formats=False, offline=True)
-        self._secret_names = field_names(secret_fields(mended, {}))
 
     def admit(self, sent: Json, call: Call) -> Json:
         """Start the call, and give the arguments for the upstream or raise a `Refusal`."""
-        if self._secret_names:
-            call.redactor.names |= self._secret_names
         try:
             repaired, repairs = self._coerce(sent)
         except Refusal as refusal:

@@ -8,6 +8,8 @@ from wxokit.openapi.document import Json
 from wxokit.project.errors import suggest
 from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.runtime.events import Call
+from wxokit.runtime.redaction import field_names
+from wxokit.runtime.schemas import secret_fields
 
 from .arguments import Arguments
 from .schemas import mended_input, mended_output
@@ -24,6 +26,12 @@ class Offer:
     def told(self) -> Json:
         """The tool as a caller gets it."""
         return self.listed
+
+    @cached_property
+    def secret_names(self) -> frozenset[str]:
+        """The fields that its schemas mark as passwords."""
+        schemas = [mended_input(self.listed.get(key, {})) for key in ("inputSchema", "outputSchema")]
+        return field_names(secret_fields(schemas, {}))
 
     def admit(self, sent: Json, call: Call) -> Json:
         call.start(sent)

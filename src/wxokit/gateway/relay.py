@@ -71,11 +71,7 @@ class Relay:
         call = self._new_call(name, caller)
         self.calls_in_progress += 1
         try:
-            try:
-                offer = await self._offer(name, caller.credential, call)
-            except BaseException:
-                call.start(sent)
-                raise
+            offer = await self._offer(name, sent, caller.credential, call)
             arguments = offer.admit(sent, call)
             result = await self.upstream.call(caller.credential, offer.upstream_name, arguments, call, caller.progress)
             self._check_size(result)
@@ -120,12 +116,21 @@ class Relay:
             )
         return self._catalogs[listing]
 
-    async def _offer(self, name: str, credential: str | None, call: Call) -> Offer:
-        for fresh in (False, True):
-            if offer := (offers := await self._catalog(credential, fresh=fresh)).get(name):
-                return offer
-        call.refusal = MCPError(types.INVALID_PARAMS, f"There is no tool {name[:128]}. {suggest(name, offers)}")
-        raise call.refusal
+    async def _offer(self, name: str, sent: Json, credential: str | None, call: Call) -> Offer:
+        """Where there is none, the call starts here, with its arguments as they were sent."""
+        try:
+            for fresh in (False, True):
+                if offer := (offers := await self._catalog(credential, fresh=fresh)).get(name):
+                    call.redactor.names |= offer.secret_names
+                    return offer
+            call.refusal = MCPError(types.INVALID_PARAMS, f"There is no tool {name[:128]}. {suggest(name, offers)}")
+            raise call.refusal
+        except BaseException:
+            # An earlier list still says which of them are secret.
+            for earlier in [offers[name] for offers in self._catalogs.values() if name in offers]:
+                call.redactor.names |= earlier.secret_names
+            call.start(sent)
+            raise
 
     def _check_size(self, result: types.CallToolResult) -> None:
         size = len(result.model_dump_json(by_alias=True, exclude_none=True).encode())
