@@ -25,6 +25,12 @@ from mcp.client.streamable_http import streamable_http_client
 DEFAULT_FACTOR, MOST_GROWTH_MB = 5, 5
 ROUNDS, CALLS_A_ROUND, WARM_UP = 20, 15, 30
 TOKEN = "a-token-for-the-benchmark"
+HEADERS = {
+    "Authorization": f"Bearer {TOKEN}",
+    "Accept": "application/json, text/event-stream",
+    "Content-Type": "application/json",
+}
+CURRENT, OLD = "2026-07-28", "2025-11-25"
 VALID = {"deal_id": 301, "notify": False, "tags": ["a-1", "b-2"]}
 # Only the gateway is sent these, and it has to repair all three.
 MANGLED = {"deal_id": "301", "notify": "false", "tags": '["a-1", "b-2"]'}
@@ -95,7 +101,7 @@ def latency(urls):
     met = True
     print(f"\nGateway: time added to a call, median of {ROUNDS * CALLS_A_ROUND}", end=" ")
     print(f"(target: below the kept client, and {DEFAULT_FACTOR}x below the default)")
-    for mode, revision in (("auto", "2026-07-28"), ("legacy", "2025-11-25")):
+    for mode, revision in (("auto", CURRENT), ("legacy", OLD)):
         taken = anyio.run(medians, urls, mode)
         ours, kept, default = (taken[name] - taken["direct"] for name in ("wxokit", "kept", "default"))
         met &= ours < kept and ours * DEFAULT_FACTOR <= default
@@ -104,22 +110,32 @@ def latency(urls):
     return met
 
 
-def load(port, count):
-    """Bare requests of the current revision, since the SDK's client would take a core for itself."""
-    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
-    headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "application/json, text/event-stream"}
-    headers |= {"Content-Type": "application/json", "MCP-Protocol-Version": "2026-07-28"}
-    headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "update_deal"}
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    for _ in range(count):
+def load(port, count, session_length):
+    """Bare requests, since the SDK's client would take a core. With a `session_length`, they are of an old revision."""
+    connection, headers, meta = http.client.HTTPConnection("127.0.0.1", port), dict(HEADERS), {}
+    if not session_length:
+        meta = {"io.modelcontextprotocol/protocolVersion": CURRENT, "io.modelcontextprotocol/clientCapabilities": {}}
+        headers |= {"MCP-Protocol-Version": CURRENT, "Mcp-Method": "tools/call", "Mcp-Name": "update_deal"}
+
+    def send(verb, **message):
+        connection.request(verb, "/crm/mcp", json.dumps({"jsonrpc": "2.0", **message}).encode(), headers)
+        response = connection.getresponse()
+        return response.getheader("Mcp-Session-Id"), response.read().rpartition(b"data: ")[2]
+
+    for number in range(count):
+        if session_length and number % session_length == 0:
+            hello = {"protocolVersion": OLD, "capabilities": {}, "clientInfo": {"name": "load", "version": "1"}}
+            headers["Mcp-Session-Id"], _ = send("POST", id=0, method="initialize", params=hello)
+            send("POST", method="notifications/initialized")
         # No two calls are alike, so that a cache without a bound would show.
         deal_id = int.from_bytes(os.urandom(6))
         params = {"name": "update_deal", "arguments": MANGLED | {"deal_id": str(deal_id)}, "_meta": meta}
-        body = json.dumps({"jsonrpc": "2.0", "id": deal_id, "method": "tools/call", "params": params})
-        connection.request("POST", "/crm/mcp", body.encode(), headers)
-        answer = json.load(connection.getresponse())
-        if answer["result"]["structuredContent"]["deal_id"] != deal_id:
+        _, answer = send("POST", id=deal_id, method="tools/call", params=params)
+        if json.loads(answer)["result"]["structuredContent"]["deal_id"] != deal_id:
             sys.exit(f"The gateway answered {answer}")
+        if session_length and ((number + 1) % session_length == 0 or number + 1 == count):
+            send("DELETE")
+            del headers["Mcp-Session-Id"]
     connection.close()
 
 
@@ -127,7 +143,8 @@ def memory(process, port, calls, trace):
     sizes, before, began = [], count_lines(trace), time.perf_counter()
     with ThreadPoolExecutor(4) as pool:
         for _ in range(10):
-            list(pool.map(load, [port] * 4, [calls // 40] * 4))
+            # Two callers of the current revision, one of short sessions, and one of a long one.
+            list(pool.map(load, [port] * 4, [calls // 40] * 4, [0, 0, 10, calls]))
             sizes.append(int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024)
     rate, events = calls / (time.perf_counter() - began), count_lines(trace) - before
     print(f"\nGateway: resident memory after each tenth of {calls:,} calls (target: within {MOST_GROWTH_MB} MB)")
