@@ -45,6 +45,8 @@ def demo() -> None:
 
 
 def test(*arguments: str) -> None:
+    # The tests start hundreds of processes, and where bytecode is not written each would compile the package anew.
+    run("python", "-m", "compileall", "-q", "-x", "template", "src")
     run("python", "-m", "pytest", "--quiet", "--numprocesses", "auto", *arguments)
 
 
