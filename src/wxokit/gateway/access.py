@@ -3,12 +3,12 @@
 import os
 import secrets
 from collections.abc import Sequence
-from hmac import compare_digest
 
 from starlette.datastructures import Headers
 
 from wxokit.project.errors import ProjectError
 from wxokit.project.gateway_settings import GatewaySettings
+from wxokit.runtime.incoming import is_token
 
 from .relay import Relay
 
@@ -62,8 +62,7 @@ class Gate:
         return given[0]
 
     def _is_token(self, value: str) -> bool:
-        presented = (value[7:].lstrip() if value[:7].lower() == "bearer " else value).encode()
-        return sum(compare_digest(presented, token) for token in self._tokens) > 0
+        return is_token(value.encode(), self._tokens)
 
     async def _upstream_checks_credentials(self, header: str) -> bool:
         """Without this, `forward` in front of an open server would open the gateway to anyone."""

@@ -1,7 +1,6 @@
 """One upstream as callers see it: its tools, and each call's way there and back with its events."""
 
 import logging
-import re
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -15,13 +14,12 @@ from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.runtime.destinations import Destination
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, Source
+from wxokit.runtime.incoming import trace_parent
 from wxokit.upstream.mcp import Listing
 from wxokit.upstream.results import error_result, text_of, value_of
 
 from .catalog import Catalog, Offer, catalog, idle_settings
 from .upstreams import Upstream
-
-_traceparent = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}").match
 
 logger = logging.getLogger(__name__)
 
@@ -103,8 +101,8 @@ class Relay:
         call.redactor.secrets |= self.secrets
         if caller.credential:
             call.redactor.learn(caller.credential.rpartition(" ")[2])
-        if isinstance(caller.traceparent, str) and (parent := _traceparent(caller.traceparent)):
-            call.trace_id, call.parent_id = parent.groups()
+        if parent := trace_parent(caller.traceparent):
+            call.trace_id, call.parent_id = parent
         return call
 
     async def _catalog(self, credential: str | None, *, fresh: bool) -> Catalog:
