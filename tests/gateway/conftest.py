@@ -50,6 +50,7 @@ def gateway(tmp_path_factory, far):
         [gateway.keyed]
         url = "{far.url}/locked/mcp"
         headers = {{ X-API-Key = "${{FAR_KEY}}" }}
+        max_result_bytes = 10_000
         [gateway.own]
         url = "{far.url}/locked/mcp"
         forward = true
@@ -59,12 +60,17 @@ def gateway(tmp_path_factory, far):
         [gateway.own_key]
         url = "{far.url}/locked/mcp"
         forward = "X-API-Key"
+        [gateway.own_name]
+        url = "{far.url}/locked/mcp"
+        forward = "X-User"
         [gateway.unchecked]
         url = "{far.url}/mcp"
         forward = true
 
         [gateway.sour]
         url = "{far.url}/sour/old/mcp"
+        [gateway.moved]
+        url = "{far.url}/mcp/"
         [gateway.lost]
         url = "{far.url}/nowhere"
         [gateway.broken]

@@ -1,7 +1,7 @@
 """The third party's MCP server of these tests: `far_server.py LOG [PORT]`. With no port it speaks stdio.
 
 Over HTTP, `/mcp` and `/sse` are open, and `/locked/mcp` takes only a token that starts with `user-`.
-Each call is noted in LOG as it begins.
+It answers N to any other token at `/locked/N/mcp`. Each call is noted in LOG as it begins, and each refused token.
 """
 
 import json
@@ -19,7 +19,7 @@ from mcp.server.sse import SseServerTransport
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse
 
 LOG = Path(sys.argv[1])
 ORDER = {
@@ -81,6 +81,13 @@ async def call_tool(context, params):
         headers = context.request.headers
         value = {"user": (user_of(context) or "")[5:], "session": headers.get("mcp-session-id"), **arguments}
         note(headers=dict(headers))
+    elif name in ("fail", "reject") and "note" in arguments:
+        text = f"{user_of(context)} lacks a scope.{' ' * int(arguments['note'])}"
+        if name == "reject":
+            raise MCPError(-32050, text, {"key": [user_of(context)]})
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)], structured_content={"why": text}, is_error=True
+        )
     elif name == "fail":
         return types.CallToolResult(content=[types.TextContent(text="The order is closed.")], is_error=True)
     elif name == "reject":
@@ -115,7 +122,8 @@ def souring(send):
         messages.append(message)
         if message["type"] == "http.response.body" and not message.get("more_body"):
             if sour := re.search(rb"sour-(\d+)", b"".join(each.get("body", b"") for each in messages)):
-                return await JSONResponse({"error": "session trouble"}, int(sour[1]))({"type": "http"}, None, send)
+                trouble = JSONResponse({"error": "session trouble"}, int(sour[1]), {"Location": "/old/mcp"})
+                return await trouble({"type": "http"}, None, send)
             for each in messages:
                 await send(each)
         return None
@@ -126,9 +134,19 @@ def souring(send):
 async def app(scope, receive, send):
     path, headers = scope["path"], Headers(scope=scope)
     if path.startswith("/locked/"):
-        scope["token"] = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        scope["token"] = (
+            headers.get("x-api-key")
+            or headers.get("x-user")
+            or headers.get("authorization", "").removeprefix("Bearer ")
+        )
         if not scope["token"].startswith("user-") or LOG.with_name(scope["token"] + ".revoked").exists():
-            return await JSONResponse({"error": "invalid_token"}, 401)(scope, receive, send)
+            note(refused=scope["token"], path=path)
+            status = int(found[0]) if (found := re.search(r"\d+", path)) else 401
+            return await JSONResponse({"error": "invalid_token"}, status, {"WWW-Authenticate": "Bearer"})(
+                scope, receive, send
+            )
+    if path.endswith("/mcp/"):
+        return await RedirectResponse(path.rstrip("/"), 307)(scope, receive, send)
     if path.endswith("/old/mcp") and headers.get("mcp-method") == "server/discover":
         return await JSONResponse({"error": "unknown version"}, 400)(scope, receive, send)
     if path.startswith("/sour/") and scope["method"] == "POST":

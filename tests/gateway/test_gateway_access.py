@@ -1,13 +1,17 @@
 """Who may call, and with whose credential."""
 
+import base64
 import uuid
+from contextlib import asynccontextmanager
 
 import anyio
 import httpx2
 import pytest
 from harness import TOKEN, answer, said
+from mcp import MCPError
+from starlette.datastructures import Headers
 
-from wxokit.gateway import upstreams
+from wxokit.gateway import access, upstreams
 from wxokit.gateway.relay import Caller, Relay
 from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.upstream.transports import Remote
@@ -67,6 +71,79 @@ def test_an_upstream_that_takes_any_credential_vouches_for_nobody(gateway):
     assert response.status_code == 401
     assert "cannot vouch" in response.json()["error"]["message"]
     assert gateway.initialize("unchecked", token="anything", headers={"X-Gateway-Token": TOKEN}).status_code == 200
+    assert gateway.log.read_text().count("gateway.unchecked: tried a made-up credential. It was accepted.") == 1
+
+
+def test_a_header_that_only_names_a_user_lets_nobody_in(gateway):
+    claim = {"X-User": "user-admin"}
+    assert gateway.initialize("own_name", token=None, headers=claim).status_code == 401
+    assert gateway.initialize("own_name", headers=claim).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "value", [f"Token {TOKEN}", f"Bearer Bearer {TOKEN}", f"Basic {base64.b64encode(f'me:{TOKEN}'.encode()).decode()}"]
+)
+def test_the_gateways_token_is_not_sent_on_under_any_scheme(gateway, far, value):
+    response = gateway.initialize("own", token=None, headers={"Authorization": value})
+    assert (response.status_code, value.split()[-1] in str(far.notes())) == (401, False)
+
+
+@asynccontextmanager
+async def gate_before(far, path):
+    """Gives a function that says whether a token is let in, and one that lists the tokens refused at that path."""
+    settings = GatewaySettings("own", forward="Authorization")
+
+    async def admits(token):
+        try:
+            return bool(await gate.admit(Headers({"Authorization": f"Bearer {token}"})))
+        except access.Unauthenticated:
+            return False
+
+    async with anyio.create_task_group() as tasks:
+        upstream = upstreams.McpUpstream(settings, Remote(far.url + path, "streamable_http"), tasks)
+        gate = access.Gate(Relay(settings, upstream, frozenset()), [])
+        yield admits, lambda: [note["refused"] for note in far.notes(path=path)]
+        tasks.cancel_scope.cancel()
+
+
+@pytest.mark.parametrize(("status", "vouches"), [(400, True), (403, True), (429, False), (500, False)])
+async def test_callers_at_once_and_later_share_one_probe(far, status, vouches):
+    verdicts = []
+
+    async def visit(number):
+        verdicts.append(await admits(f"user-{number}"))
+
+    async with gate_before(far, f"/locked/{status}/mcp") as (admits, refused):
+        async with anyio.create_task_group() as callers:
+            for number in range(4):
+                callers.start_soon(visit, number)
+        await visit(4)
+    assert (verdicts, len(set(refused()))) == ([vouches] * 5, 1)
+
+
+async def test_a_stranger_causes_one_failed_login_and_no_probe(far):
+    async with gate_before(far, "/locked/stranger/mcp") as (admits, refused):
+        assert not await admits("wrong")
+    assert refused() == ["wrong"]
+
+
+async def test_trust_in_an_upstream_runs_out(far, monkeypatch):
+    monkeypatch.setattr(access, "TRUST_LIFE", 0)
+    async with gate_before(far, "/locked/again/mcp") as (admits, refused):
+        assert [await admits("user-1"), await admits("user-1")] == [True, True]
+    assert len(refused()) == 2
+
+
+async def test_an_upstreams_errors_hide_the_gateways_credential_and_keep_to_the_size_limit(gateway):
+    hidden = "[redacted] lacks a scope."
+    async with gateway.client("keyed") as client:
+        result = await client.call_tool("fail", {"note": "0"})
+        assert (said(result), result.structured_content) == (hidden, {"why": hidden})
+        with pytest.raises(MCPError) as raised:
+            await client.call_tool("reject", {"note": "0"})
+        assert (raised.value.code, raised.value.message, raised.value.data) == (-32050, hidden, {"key": ["[redacted]"]})
+        for tool in ("fail", "reject"):
+            assert "the limit is 10,000" in said(await client.call_tool(tool, {"note": "20000"}))
 
 
 async def test_a_revoked_credential_stops_working(gateway, far):

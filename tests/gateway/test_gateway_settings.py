@@ -35,6 +35,7 @@ def test_a_command_may_be_one_line(tmp_path):
         (URL + 'forward = "false"', "must be true or false, without quotes"),
         (URL + 'forward = true\nconnection = "crm"', "also has one for all"),
         (URL + 'forward = true\nheaders = {authorization = "x"}', "also has one for all"),
+        (URL + 'forward = "x-gateway-token"', "which is never sent on"),
         ('command = "x"\nforward = true', "forward does not go with command"),
         (API + 'verify = "/me"', "needs forward = true"),
         (API + 'forward = true\nverify = "/../me"', "must be a plain path"),

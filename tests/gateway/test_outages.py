@@ -83,7 +83,7 @@ async def test_upstreams_that_are_killed_in_mid_call_and_come_back(fragile):
     assert not (await gateway.call("http", "refund")).is_error
 
 
-@pytest.mark.parametrize("status", [400, 404, 429, 502])
+@pytest.mark.parametrize("status", [303, 307, 400, 404, 429, 502])
 async def test_a_call_that_may_have_run_is_never_repeated(gateway, far, status):
     arguments = {"quantity": 1, "tags": [f"sour-{status}"]}
     assert said(await gateway.call("sour", "order", arguments)).startswith(f"sour answered {status}. The call may have")
@@ -91,8 +91,12 @@ async def test_a_call_that_may_have_run_is_never_repeated(gateway, far, status):
     assert not (await gateway.call("sour", "order", {"quantity": 1})).is_error
 
 
+async def test_a_redirect_that_every_message_meets_is_followed(gateway):
+    assert (await gateway.call("moved", "order", {"quantity": 1})).structured_content == {"quantity": 1}
+
+
 @pytest.mark.parametrize(
-    ("name", "message"), [("lost", "lost answered 404. Check its URL and its transport"), ("broken", "broken hung up")]
+    ("name", "message"), [("lost", "lost answered 404. Check its URL, transport"), ("broken", "broken hung up")]
 )
 async def test_an_upstream_that_never_worked_says_why(gateway, name, message):
     async with gateway.client(name) as client:

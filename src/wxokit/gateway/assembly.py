@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import IO
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from anyio.abc import TaskGroup
 
@@ -53,17 +53,19 @@ def assemble(
     headers, env = (_expanded(settings, key, getattr(settings, key)) for key in ("headers", "env"))
     entries = connection.entries if connection else {}
     credentials = credential_headers(connection, None) if connection else {}
+    tables = [entries, credentials, headers, env]
     upstream: Upstream
     if settings.openapi:
         load = _loader(project, settings, settings.openapi, origin)
         upstream = RestUpstream(settings, load, connection, _sendable(settings, headers))
     elif settings.url:
         url = checked_url(expand(settings.url, f"{settings.label}.url"), f"{CONFIG_FILE}: {settings.label}.url")
+        tables.append(dict(parse_qsl(urlsplit(url).query)))
         remote = Remote(url, settings.transport, _sendable(settings, credentials | headers))
         upstream = McpUpstream(settings, remote, tasks)
     else:
         upstream = McpUpstream(settings, Local(settings.command, project.root, entries | env, log), tasks)
-    return Relay(settings, upstream, _secrets([entries, credentials, headers, env]), mends=mends)
+    return Relay(settings, upstream, _secrets(tables), mends=mends)
 
 
 def _expanded(settings: GatewaySettings, key: str, values: Mapping[str, str]) -> dict[str, str]:

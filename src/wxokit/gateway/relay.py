@@ -1,12 +1,16 @@
 """One upstream as callers see it: its tools, and each call's way there and back with its events."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import anyio
 from mcp import MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
+from pydantic import BaseModel
 
 from wxokit.openapi.document import Json
 from wxokit.project.errors import suggest
@@ -15,6 +19,8 @@ from wxokit.runtime.destinations import Destination
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, Source
 from wxokit.runtime.incoming import trace_parent
+from wxokit.runtime.secrets import REDACTED
+from wxokit.upstream.failures import MAY_HAVE_RUN
 from wxokit.upstream.mcp import Listing
 from wxokit.upstream.results import error_result, text_of, value_of
 
@@ -58,6 +64,10 @@ class Relay:
         self._mends = mends
         self._catalogs = WeakKeyDictionary[Listing, Catalog]()
 
+    async def accepts(self, credential: str) -> bool:
+        with self._screening_errors():
+            return await self.upstream.accepts(credential)
+
     async def tools(self, credential: str | None = None, *, fresh: bool = True) -> list[Json]:
         return [offer.told for offer in (await self._catalog(credential, fresh=fresh)).values()]
 
@@ -71,8 +81,11 @@ class Relay:
         try:
             offer = await self._offer(name, sent, caller.credential, call)
             arguments = offer.admit(sent, call)
-            result = await self.upstream.call(caller.credential, offer.upstream_name, arguments, call, caller.progress)
-            self._check_size(result)
+            with self._screening_errors():
+                result = await self.upstream.call(
+                    caller.credential, offer.upstream_name, arguments, call, caller.progress
+                )
+            self._check_size(result, "failed" if result.is_error else "was carried out")
         except ToolError as error:
             call.fail(error)
             return error_result(call.redactor.scrub(str(error), by_name=False))
@@ -85,10 +98,14 @@ class Relay:
         except Exception as error:
             call.fail(error)
             logger.exception("%s: a call of %r broke the gateway.", self.settings.label, call.source.name)
-            return error_result(f"The gateway failed ({type(error).__name__}). Tell its administrator.")
+            return error_result(f"The gateway failed ({type(error).__name__}). Tell its administrator. {MAY_HAVE_RUN}")
         finally:
             self.calls_in_progress -= 1
         if result.is_error:
+            result.structured_content = self._without_secrets(result.structured_content)
+            for block in result.content:
+                if isinstance(block, types.TextContent):
+                    block.text = self._without_secrets(block.text)
             call.fail(ToolError(text_of(result) or "The tool reported an error, and did not say which."))
         else:
             call.complete(value_of(result, with_files=False))
@@ -106,7 +123,8 @@ class Relay:
         return call
 
     async def _catalog(self, credential: str | None, *, fresh: bool) -> Catalog:
-        listing = await self.upstream.tools(credential, fresh=fresh)
+        with self._screening_errors():
+            listing = await self.upstream.tools(credential, fresh=fresh)
         if listing not in self._catalogs:
             tools = listing.tools
             self._catalogs[listing] = (
@@ -130,10 +148,28 @@ class Relay:
             call.start(sent)
             raise
 
-    def _check_size(self, result: types.CallToolResult) -> None:
+    @contextmanager
+    def _screening_errors(self) -> Iterator[None]:
+        """An upstream's protocol error goes to the caller, so it is held to the rules of an error result."""
+        try:
+            yield
+        except MCPError as error:
+            self._check_size(error.error, "failed")
+            raise MCPError(error.code, *self._without_secrets([error.message, error.data])) from None
+
+    def _without_secrets(self, value: Any) -> Any:
+        """Servers quote a credential that they find fault with, and the gateway's own is not a caller's to see."""
+        if isinstance(value, dict):
+            return {key: self._without_secrets(held) for key, held in value.items()}
+        if isinstance(value, list):
+            return list(map(self._without_secrets, value))
+        for secret in sorted(self.secrets, key=len, reverse=True) if isinstance(value, str) else ():
+            value = value.replace(secret, REDACTED)
+        return value
+
+    def _check_size(self, result: BaseModel, outcome: str) -> None:
         size = len(result.model_dump_json(by_alias=True, exclude_none=True).encode())
         if size > (most := self.settings.max_result_bytes):
-            outcome = "failed" if result.is_error else "was carried out"
             raise ResultTooLarge(
                 f"The call {outcome}, but its result has {size:,} bytes, and the limit is {most:,}. Ask for less."
             )

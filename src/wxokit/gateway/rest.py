@@ -71,7 +71,8 @@ class RestUpstream:
                 self._accepted_until.pop(credential, None)
                 return False
             said = f"answered {error.status}" if error.status else "did not answer"
-            raise UpstreamError(f"{self._settings.name} {said} when asked to verify the credential.") from None
+            message = f"{self._settings.name} {said} when asked to verify the credential."
+            raise UpstreamError(message, error.status) from None
         self._accepted_until = {each: until for each, until in self._accepted_until.items() if until > now}
         self._accepted_until[credential] = now + VERDICT_LIFE
         return True

@@ -9,6 +9,7 @@ from .documents import Table
 from .errors import suggest
 
 TRANSPORTS = ("streamable_http", "sse")
+TOKEN_HEADER = "X-Gateway-Token"
 #: What models' tool-calling APIs commonly take.
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _HEADER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
@@ -129,6 +130,8 @@ def _forward(table: Table) -> str | None:
         return "Authorization" if value else None
     if not isinstance(value, str) or not _HEADER_NAME.fullmatch(value) or value.lower() in ("true", "false"):
         raise table.error('must be true or false, without quotes, or a header\'s name such as "X-API-Key"', "forward")
+    if value.lower() == TOKEN_HEADER.lower():
+        raise table.error("names the header of the gateway's own token, which is never sent on", "forward")
     return value
 
 

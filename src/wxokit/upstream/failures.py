@@ -12,7 +12,11 @@ TRY_LATER = "Try again later."
 
 
 class UpstreamError(ToolError):
-    """A server gave no usable answer."""
+    """A server gave no usable answer. `status` is the HTTP status that it gave instead, if any."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Denied(UpstreamError):
@@ -33,7 +37,9 @@ def failed_start(name: str, error: BaseException, status: int | None) -> Upstrea
     elif status and (status >= 500 or status == 429):
         what = f"answered {status}"
     elif status:
-        what = f"answered {status}. Check its URL and its transport"
+        return UpstreamError(
+            f"{name} answered {status}. Check its URL, transport and credential. Nothing was run.", status
+        )
     elif isinstance(error, ConnectionClosedError | NoAnswer):
         what = "hung up before it had answered"
     else:
@@ -60,7 +66,8 @@ def failed_call(name: str, error: Exception, timeout: float, *, may_have_run: bo
         what = "broke off its answer"
     else:
         what = f"gave an answer that cannot be used ({type(error).__name__})"
-    return UpstreamError(f"{name} {what}. {MAY_HAVE_RUN if may_have_run else TRY_LATER}")
+    status = error.status if isinstance(error, HTTPStatus) else None
+    return UpstreamError(f"{name} {what}. {MAY_HAVE_RUN if may_have_run else TRY_LATER}", status)
 
 
 def _unreached(error: BaseException) -> str:

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from copy import copy
 from typing import Any, TypeVar
 
 import anyio
@@ -184,7 +185,7 @@ class Link:
                 await session.ready.wait()
             if session.failure:
                 self.is_accepted &= not isinstance(session.failure, Denied)
-                raise type(session.failure)(*session.failure.args)
+                raise copy(session.failure)
             yield session
         finally:
             session.users -= 1

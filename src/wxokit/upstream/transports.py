@@ -79,7 +79,7 @@ class _HTTPClient(httpx2.AsyncClient):
 
 
 class Wire:
-    """One connection. `status` is the last failing HTTP status, which the SDK's errors leave out."""
+    """One connection. `status` is the last HTTP status if that was a failure, which the SDK's errors leave out."""
 
     def __init__(self, address: Remote | Local, on_end: Callable[[], None]) -> None:
         self.status: int | None = None
@@ -88,6 +88,7 @@ class Wire:
         self.is_sse = isinstance(address, Remote) and address.transport == "sse"
         self._address = address
         self._on_end = on_end
+        self._usual_redirects: set[str | None] = set()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[tuple[Any, Any]]:
@@ -126,10 +127,18 @@ class Wire:
         status, request = response.status_code, response.request
         if status >= 300 or "json" in response.headers.get("content-type", ""):
             response.stream = _Bounded(response.stream)
-        if status < 300 or not (self.is_sse or request.method == "POST"):
+        if not (self.is_sse or request.method == "POST"):
             return
-        self.status = status
-        if status < 400 or not (self.is_greeted or self.is_sse):
+        # A success wipes out an earlier status, such as a redirect that was followed.
+        self.status = status if status >= 300 else None
+        if status < 300:
+            return
+        if status < 400:
+            self._admit_redirect(status, response.headers.get("location"))
+            return
+        # After this challenge the SDK would greet again in the old way, and a wrong password would count twice.
+        is_challenge = status == 401 and "www-authenticate" in response.headers
+        if not (self.is_greeted or self.is_sse or is_challenge):
             return
         # Over SSE, the SDK stops writing for good after one failing status.
         if status in (401, 403) or self.is_sse:
@@ -141,6 +150,13 @@ class Wire:
             JSONRPCError.model_validate_json(body)
         except ValueError:
             raise HTTPStatus(status) from None
+
+    def _admit_redirect(self, status: int, location: str | None) -> None:
+        """The SDK sends a message again to where it is redirected. That is safe only if every message goes there."""
+        if not self.is_greeted:
+            self._usual_redirects.add(location)
+        elif location not in self._usual_redirects:
+            raise HTTPStatus(status)
 
 
 def _spawn(address: Local) -> Any:
