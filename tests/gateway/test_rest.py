@@ -52,6 +52,8 @@ SPEC = {
             "patch": operation("patch_order", ID, body=fields(id=INTEGER), kind="application/merge-patch+json"),
             "delete": operation("delete_order", ID),
         },
+        "/orders/export": {"get": operation("export_orders", ("header", "X-Range", fields(to=INTEGER), {}))},
+        "/orders/{id}/invoice": {"get": operation("get_invoice", ID)},
         "/charges": {
             "post": operation(
                 "charge",
@@ -147,7 +149,8 @@ connection = "shop"
 {shared}
 only = ["GET /orders/{{id}}", "put_order"]
 rename = {{ get_order = "find_order" }}
-allow_slash = ["id"]
+allow_slash = ["id", "idd"]
+headers = {{ x-locale = "pt" }}
 [gateway.impatient]
 {shared}
 timeout = 1
@@ -174,14 +177,26 @@ server = "http://127.0.0.1:{closed.getsockname()[1]}"
 
 async def test_operations_become_tools_with_flat_arguments(gateway):
     tools = await gateway.tools("shop")
-    assert list(tools) == ["get_order", "put_order", "patch_order", "delete_order", "charge"]
+    assert list(tools) == [
+        "get_order",
+        "put_order",
+        "patch_order",
+        "delete_order",
+        "export_orders",
+        "get_invoice",
+        "charge",
+    ]
     schema = tools["put_order"].input_schema
     assert (list(schema["properties"]), schema["required"]) == (
         ["id", "created", "quantity", "parent"],
         ["id", "quantity"],
     )
     assert "$ref" not in json.dumps(schema)
-    assert [name for name, tool in tools.items() if tool.annotations.read_only_hint] == ["get_order"]
+    assert [name for name, tool in tools.items() if tool.annotations.read_only_hint] == [
+        "get_order",
+        "export_orders",
+        "get_invoice",
+    ]
     assert "skipped POST /files" in gateway.log.read_text()
     assert list(await gateway.tools("narrow")) == ["find_order", "put_order"]
 
@@ -235,7 +250,7 @@ async def test_json_goes_on_as_a_form(gateway, shop):
     ("name", "tool", "arguments"),
     [
         *(("shop", "get_order", {"id": text}) for text in ("7/refund", "..", "", "%2e%2e", "7%2Frefund")),
-        ("narrow", "find_order", {"id": "7/../../admin"}),
+        *(("narrow", "find_order", {"id": text}) for text in ("7/../../admin", "export", "%45xport", "7/invoice")),
         ("shop", "get_order", {"id": "7", "limt": 5}),
         ("shop", "charge", {"card": {"a][b": 1}}),
     ],
@@ -252,9 +267,21 @@ async def test_a_header_value_stays_one_header(gateway, shop):
     assert (result.is_error, len(shop.requests)) == (True, before)
 
 
+async def test_a_header_that_the_gateway_fills_is_no_argument(gateway, shop):
+    assert "X-Locale" not in (await gateway.tools("narrow"))["find_order"].input_schema["properties"]
+    await gateway.call("narrow", "find_order", {"id": "exports"})
+    assert shop.requests[-1]["headers"]["x-locale"] == "pt"
+
+
+async def test_an_object_goes_in_the_simple_style(gateway, shop):
+    await gateway.call("shop", "export_orders", {"X-Range": {"to": 9}})
+    assert shop.requests[-1]["headers"]["x-range"] == "to,9"
+
+
 async def test_a_slash_may_be_allowed(gateway):
     result = await gateway.call("narrow", "find_order", {"id": "2024/001"})
     assert result.structured_content["line"] == "GET /v1/orders/2024%2F001"
+    await eventually(lambda: "narrow.allow_slash: there is no argument idd" in gateway.log.read_text())
 
 
 @pytest.mark.parametrize(

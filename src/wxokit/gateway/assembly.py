@@ -20,6 +20,7 @@ from wxokit.runtime.secrets import is_opaque, is_secret_name, spellings
 from wxokit.runtime.services import credential_headers
 from wxokit.upstream.transports import Local, Remote
 
+from .operations import Api, Operation
 from .relay import Relay
 from .rest import RestUpstream
 from .upstreams import McpUpstream, Upstream
@@ -56,7 +57,8 @@ def assemble(
     tables = [entries, credentials, headers, env]
     upstream: Upstream
     if settings.openapi:
-        load = _loader(project, settings, settings.openapi, origin)
+        own_headers = {name.lower() for name in (*credentials, *headers, settings.forward or "")}
+        load = _loader(project, settings, settings.openapi, origin, own_headers)
         upstream = RestUpstream(settings, load, connection, _sendable(settings, headers))
     elif settings.url:
         url = checked_url(expand(settings.url, f"{settings.label}.url"), f"{CONFIG_FILE}: {settings.label}.url")
@@ -88,19 +90,24 @@ def _secrets(tables: Iterable[Mapping[str, str]]) -> frozenset[str]:
 
 
 def _loader(
-    project: Project, settings: GatewaySettings, given: str, origin: str | None
-) -> Callable[[], tuple[Conversion, str]]:
+    project: Project, settings: GatewaySettings, given: str, origin: str | None, own_headers: set[str]
+) -> Callable[[], tuple[list[Operation], str]]:
     """A spec in the project is read now, so that a mistake stops the start. One at a URL may be down for a while."""
     source = expand(given, f"{settings.label}.openapi")
     server = settings.server and expand(settings.server, f"{settings.label}.server")
     convert = partial(convert_source, source, project.root, allow_refs=settings.allow_refs, relayed=True)
 
-    def load() -> tuple[Conversion, str]:
+    def load() -> tuple[list[Operation], str]:
         conversion = convert(settings.only or None, server)
         for each in conversion.skipped:
             logger.warning("%s: skipped %s: %s.", settings.label, each["operation"], each["reason"])
         stated: str = conversion.spec["servers"][0]["url"]
-        return conversion, origin + urlsplit(stated).path if origin else stated
+        offered = _routes(conversion)
+        may_stray = settings.only and any("{" in path for _, path in offered)
+        withheld = _routes(convert(None, stated)) - offered if may_stray else set()
+        api = Api(conversion.spec, withheld, settings.allow_slash, own_headers)
+        operations = [Operation(*each, api) for each in conversion.operations()]
+        return operations, origin + urlsplit(stated).path if origin else stated
 
     if is_url(source):
         return load
@@ -109,3 +116,9 @@ def _loader(
     except ProjectError as error:
         raise ProjectError(f"{CONFIG_FILE}: {settings.label}.openapi: {error}") from None
     return lambda: loaded
+
+
+def _routes(conversion: Conversion) -> set[tuple[str, str]]:
+    """Each operation's method and path, whether or not it could be a tool."""
+    skipped = [each["operation"].partition(" ")[::2] for each in conversion.skipped]
+    return {*skipped, *(each[:2] for each in conversion.operations())}

@@ -96,6 +96,11 @@ def idle_settings(tools: Sequence[Json], settings: GatewaySettings) -> Iterator[
             yield f"{settings.label}.rename: there is no tool {old}. {suggest(old, names)}"
         if new in names and new not in settings.rename:
             yield f"{settings.label}.rename: the upstream's own {new} is hidden by the new name of {old}."
+    if settings.allow_slash:
+        arguments = {key for tool in tools for key in tool["inputSchema"]["properties"]}
+        for key in settings.allow_slash:
+            if key not in arguments:
+                yield f"{settings.label}.allow_slash: there is no argument {key}. {suggest(key, arguments)}"
     if settings.describe:
         known = {
             *names,

@@ -1,8 +1,11 @@
 """An OpenAPI operation as an MCP tool, whose arguments are its parameters and its body's fields side by side."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from wxokit.openapi.document import Json, mapping
 from wxokit.openapi.schemas import COMBINATORS
@@ -14,13 +17,26 @@ from wxokit.upstream.openapi import FORM, Request, simple_style
 from .schemas import from_openapi
 
 _SEPARATORS = {"form": ",", "spaceDelimited": " ", "pipeDelimited": "|"}
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+
+@dataclass(frozen=True)
+class Api:
+    """What the operations of one API share. `spec` is the converter's.
+
+    `withheld` has the method and path of each operation that the allowlist leaves out. The path parameters in
+    `allow_slash` may hold a `/`. `own_headers` are the gateway's to fill, and in lower case.
+    """
+
+    spec: Json
+    withheld: Collection[tuple[str, str]]
+    allow_slash: Collection[str]
+    own_headers: Collection[str]
 
 
 class Operation:
-    """`spec` is the converter's. The path parameters in `allow_slash` may hold a `/`."""
-
-    def __init__(self, method: str, template: str, node: Json, spec: Json, allow_slash: Collection[str]) -> None:
-        components = spec.get("components", {})
+    def __init__(self, method: str, template: str, node: Json, api: Api) -> None:
+        components = api.spec.get("components", {})
 
         def follow(schema: Json) -> Json:
             while "$ref" in schema:
@@ -28,9 +44,16 @@ class Operation:
             return schema
 
         self.name: str = node["operationId"]
-        self._method, self._template, self._allow_slash = method, template, allow_slash
+        self._method, self._template, self._allow_slash = method, template, api.allow_slash
+        rivals = (_route(path) for verb, path in api.withheld if verb == method)
+        # One that takes all of this operation's paths, as `/users/{id}` does `/users/me`, loses to it in a router.
+        self._rivals = [rival for rival in rivals if not rival.fullmatch(template)] if "{" in template else []
         self._security = [components["securitySchemes"][name] for needed in node["security"] for name in needed]
-        declared = node.get("parameters", ())
+        declared = [
+            each
+            for each in node.get("parameters", ())
+            if each["in"] != "header" or each["name"].lower() not in api.own_headers
+        ]
         counts = Counter(each["name"] for each in declared)
         self._parameters: dict[str, Json] = {
             each["name"] if counts[each["name"]] == 1 else f"{each['in']}_{each['name']}": each for each in declared
@@ -69,11 +92,12 @@ class Operation:
         for name, parameter in self._parameters.items():
             value = arguments.get(name)
             if parameter["in"] == "path":
-                request.path[parameter["name"]] = self._segment(name, value)
+                request.path[parameter["name"]] = self._segment(name, value, parameter)
             elif value is not None and parameter["in"] == "header":
-                request.headers[parameter["name"]] = value
+                request.headers[parameter["name"]] = _simple(value, parameter)
             elif value is not None:
                 request.query |= styled(parameter["name"], value, parameter)
+        self._keep_to_own_route(request.path)
         if self._body:
             fields = {name: value for name, value in arguments.items() if name not in self._parameters}
             request.body = fields.get(self._body_name) if self._body_name else fields
@@ -83,14 +107,21 @@ class Operation:
                 request.body = dict(self._form(request.body, sent_as["encoding"]))
         return request
 
-    def _segment(self, name: str, value: Any) -> str:
+    def _segment(self, name: str, value: Any, rules: Json) -> str:
         """Escaping is not enough for a slash: many servers route `%2F` as one, to an operation that is not allowed."""
-        text = "" if value is None else simple_style(value)
+        text = "" if value is None else _simple(value, rules)
         try:
             fill_path("{it:path}" if name in self._allow_slash else "{it}", {"it": text})
         except ToolError:
             raise Refusal([Problem(name, "Send one name or id, not a path", value)]) from None
         return text
+
+    def _keep_to_own_route(self, values: Json) -> None:
+        """With the id `export`, `/users/{id}` would be `/users/export`, which the allowlist may have left out."""
+        path = _PLACEHOLDER.sub(lambda match: unquote(values[match[1]]), self._template) if self._rivals else ""
+        if any(rival.fullmatch(path) for rival in self._rivals):
+            advice = "Send a real name or id: this leads to an operation that is not offered"
+            raise Refusal([Problem(name, advice, value) for name, value in values.items()])
 
     def _form(self, body: Any, encoding: Json) -> Iterator[tuple[str, Any]]:
         if not isinstance(body, dict):
@@ -99,6 +130,19 @@ class Operation:
             rules = mapping(encoding.get(name))
             # With no style of its own, a list repeats its name and an object goes as JSON.
             yield from styled(name, value, rules).items() if rules.keys() & {"style", "explode"} else [(name, value)]
+
+
+def _route(template: str) -> re.Pattern[str]:
+    """Express, among others, routes without regard to case or to a last slash."""
+    literals = _PLACEHOLDER.split(template.rstrip("/"))[::2]
+    return re.compile("[^/]+".join(map(re.escape, literals)) + "/?", re.IGNORECASE)
+
+
+def _simple(value: Any, rules: Json) -> str:
+    """A path or header value in OpenAPI's simple style."""
+    if isinstance(value, dict):
+        value = [f"{key}{'=' if rules.get('explode') else ','}{simple_style(held)}" for key, held in value.items()]
+    return simple_style(value)
 
 
 def styled(name: str, value: Any, rules: Json) -> Json:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import anyio
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
-from wxokit.openapi import Conversion, Json
+from wxokit.openapi import Json
 from wxokit.project.errors import ProjectError
 from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.runtime.answers import ServiceError
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 class RestUpstream:
-    """`load` gives the converted spec and the server's address. It is tried again for as long as it fails.
+    """`load` gives the operations and the server's address. It is tried again for as long as it fails.
 
     No request shares anything with another but the socket: the sender keeps no cookie and follows no redirect.
     """
@@ -42,7 +42,7 @@ class RestUpstream:
     def __init__(
         self,
         settings: GatewaySettings,
-        load: Callable[[], tuple[Conversion, str]],
+        load: Callable[[], tuple[Sequence[Operation], str]],
         connection: Connection | None,
         headers: Mapping[str, str],
     ) -> None:
@@ -105,8 +105,7 @@ class RestUpstream:
             current_call.reset(running)
 
     def _read(self) -> Listing:
-        conversion, self._server = self._load()
-        found = [Operation(*each, conversion.spec, self._settings.allow_slash) for each in conversion.operations()]
+        found, self._server = self._load()
         self._operations = {operation.name: operation for operation in found}
         return Listing([operation.tool for operation in found])
 
