@@ -149,6 +149,22 @@ async def test_stopping_lets_calls_end_and_leaves_no_server_behind(tmp_path):
         os.kill(lines(log)[0]["pid"], 0)
 
 
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+async def test_a_server_that_never_answered_is_not_left_behind(tmp_path, name):
+    if signal.getsignal(number := getattr(signal, name)) == signal.SIG_IGN and name == "SIGHUP":
+        pytest.skip("runs under nohup")
+    (tmp_path / "deaf.py").write_text(
+        "import os, time\nprint(os.getpid(), file=open('pid', 'w'), flush=True)\ntime.sleep(90)"
+    )
+    with Gateway(tmp_path, '[gateway.deaf]\ncommand = "python deaf.py"') as gateway:
+        (pid,) = await eventually(lambda: lines(tmp_path / "pid"))
+        gateway.process.send_signal(number)
+        assert gateway.process.wait(60) == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
 URL = '[gateway.a]\nurl = "http://127.0.0.1:1/mcp"\n'
 
 
@@ -160,6 +176,7 @@ URL = '[gateway.a]\nurl = "http://127.0.0.1:1/mcp"\n'
         (URL + 'headers = {Authorization = "Bearer ${UNSET_HERE}"}', TOKEN, "reads ${UNSET_HERE}, which is not set"),
         (URL + 'connection = "crm"', TOKEN, "Fill [crm.local] in wxokit.secrets.toml"),
         ('[gateway.a]\nurl = "http://me:hunter2@127.0.0.1:1"', TOKEN, "gateway.a.url must be an http or https address"),
+        ('[gateway.a]\nurl = "http://127.0.0.1:99999"', TOKEN, "gateway.a.url must be an http or https address"),
         ('[gateway.a]\nopenapi = "gone.yaml"', TOKEN, "gateway.a.openapi: gone.yaml is not a file"),
         ("", TOKEN, "has no [gateway.NAME] table"),
     ],

@@ -1,6 +1,5 @@
 import logging
 import os
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,9 +38,6 @@ def command(host: str, port: int) -> None:
                 if not os.environ.get("WXOKIT_TRACE"):
                     project.make_state()
             os.environ["WXOKIT_TRACE"] = trace_setting(project)
-            # The server raises the signal again once it has stopped. That must not cut short what remains to be closed.
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: None)
             origin = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             result("\n".join(f"{origin}/{each.name}/mcp" for each in project.gateways))
 

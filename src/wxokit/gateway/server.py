@@ -1,6 +1,7 @@
 """Runs the gateway: an endpoint for each upstream, behind one port."""
 
 import logging
+import signal
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -51,6 +52,15 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self._relays = relays
         AppStatus.enable_automatic_graceful_drain = False
+
+    def take_signals(self) -> None:
+        """From before the gateway says that it is ready until its local servers are stopped, and not only as it serves."""
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        # A closed terminal sends this one, and `nohup` has it ignored.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            numbers.append(signal.SIGHUP)
+        for number in numbers:
+            signal.signal(number, self.handle_exit)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         async with anyio.create_task_group() as tasks:
@@ -106,8 +116,10 @@ async def serve(project: Project, listener: socket.socket, on_ready: Callable[[]
             timeout_keep_alive=75,
             timeout_graceful_shutdown=GRACE,
         )
+        server = _Server(config, relays)
+        server.take_signals()
         on_ready()
-        await _Server(config, relays).serve([listener])
+        await server.serve([listener])
 
 
 async def _report(relay: Relay) -> None:
