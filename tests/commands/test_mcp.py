@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from test_ibm_cli import tenant  # noqa: F401 - a fixture
+
+from wxokit.project.toolkits import is_toolkit
 
 FAR_SERVER = Path(__file__).parents[1] / "gateway/far_server.py"
 TOOLKIT = "wxo/tools/mcp/far.yaml"
@@ -295,9 +296,32 @@ def test_ibms_parser_agrees(local, wxokit, write, shared, far):
 
 
 @pytest.mark.shared
-def test_ibms_cli_imports_a_local_toolkit(local, wxokit, tenant):  # noqa: F811
+def test_ibms_cli_imports_a_local_toolkit(local, wxokit, tenant):
     tenant.run("orchestrate connections import -f wxo/connections/far.yaml")
     tenant.run(wxokit("build").stdout)
     (sent,) = tenant.created("toolkits")
     assert (sent["mcp"]["command"], sent["mcp"]["args"]) == ("python", ["far server.py", "far.jsonl"])
     assert (list(sent["mcp"]["connections"]), tenant.unpack()[1]) == (["far"], ["far server.py"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_one"),
+    [
+        ("flow.yaml", "{spec_version: v1, kind: mcp, name: far, command: x}", True),
+        ("indented.yaml", "  spec_version: v1\n  kind: mcp\n", True),
+        ("broken.yaml", HEAD + "tools: [", True),
+        ("tabs.json", '{\n\t"spec_version": "v1",\n\t"kind": "mcp"\n}', True),
+        ("python.yaml", "spec_version: v1\nkind: python\nname: mcp\n", False),
+        ("cluster.yaml", "apiVersion: v1\nkind: MCP\n", False),
+        ("agent.json", '{"spec_version": "v1", "kind": "native", "context": {"kind": "mcp"}}', False),
+    ],
+)
+def test_a_toolkit_is_told_as_lint_tells_it(tmp_path, name, text, is_one):
+    (tmp_path / name).write_text(text)
+    assert is_toolkit(tmp_path / name) == is_one
+
+
+@pytest.mark.parametrize("url", ["http://[${PLACE}/mcp", "http://[:::]/mcp", "http://127.0.0.1:99999/mcp"])
+def test_an_address_that_cannot_be_one(wxokit, monkeypatch, url):
+    monkeypatch.setenv("PLACE", "::1")
+    assert "must be an http or https address" in wxokit("add", "mcp", "far", "--url", url, code=1).stderr

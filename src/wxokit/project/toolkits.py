@@ -3,24 +3,25 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from zipfile import is_zipfile
 
 from .config import Project
 from .documents import Table, shown
 from .errors import ProjectError
 from .gateway_settings import GatewaySettings, read_transport
+from .kinds import classify, outline
 from .yaml_files import read_yaml
 
 #: The first line of a toolkit file that `wxokit build` wrote.
 BUILT_LINE = "# Built by wxokit."
 _LAUNCHERS = {"node": ("npx", "-y"), "python": ("python", "-m")}
 _MOST_BYTES = 1_000_000
-_KIND_LINE = re.compile(
-    rb"""(?i)(?:^|[\r\n]|\xef\xbb\xbf|\xff\xfe)["']?kind["']?\s*:(?:\s|\xc2\xa0)*["']?mcp(?![\w-])"""
-)
+_URL = re.compile(r"(?i)https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:[/?][^\s#]*)?")
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,14 @@ def is_toolkit(path: Path) -> bool:
     if not path.is_file() or path.name.endswith(".tools.json") or path.stat().st_size > _MOST_BYTES:
         return False
     data = path.read_bytes().replace(b"\0", b"")
-    if data.startswith(BUILT_LINE.encode()):
+    if b"mcp" not in data.lower() or data.startswith(BUILT_LINE.encode()):
         return False
-    if path.suffix.lower() == ".json":
-        return b'"spec_version"' in data and re.search(rb'"kind"\s*:\s*"mcp"', data) is not None
-    # Kubernetes has kinds too.
-    return _KIND_LINE.search(data) is not None and b"apiVersion:" not in data
+    try:
+        document = read_yaml(path)
+    except ProjectError:
+        document = outline(data.decode("ascii", errors="ignore"), is_json=path.suffix.lower() == ".json")
+    # The ADK has toolkits of Python tools too.
+    return isinstance(document, dict) and classify(document) == "toolkit" and str(document.get("kind")).lower() == "mcp"
 
 
 def read_toolkit(path: Path) -> Toolkit:
@@ -117,7 +120,7 @@ def _command(table: Table) -> tuple[str, ...]:
         words = json.loads(line) if line.startswith("[") else line.split()
     except (ValueError, RecursionError):
         words = None
-    if not words or not all(isinstance(word, str) for word in words):
+    if not words or not all(isinstance(word, str) for word in words) or not words[0]:
         raise table.error("starts with [, so it must be a JSON list of texts", "command")
     return (*words, *(() if words[1:] else _listed(table, "args")))
 
@@ -133,7 +136,8 @@ def _package_root(table: Table) -> Path | None:
 
 
 def checked_url(url: str, where: str) -> str:
-    if not re.fullmatch(r"(?i)https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:[/?][^\s#]*)?", url):
-        # The value is not repeated, since it may hold a password.
-        raise ProjectError(f"{where} must be an http or https address, with no space, `#` or credentials in it.")
-    return url
+    with suppress(ValueError):
+        if _URL.fullmatch(url) and urlsplit(url).port != 0:
+            return url
+    # The value is not repeated, since it may hold a password.
+    raise ProjectError(f"{where} must be an http or https address, with no space, `#` or credentials in it.")

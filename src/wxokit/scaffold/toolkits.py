@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from wxokit.adk.client import Worker
 from wxokit.build.toolkits import BuiltToolkit
@@ -124,11 +124,13 @@ def _location(project: Project, name: str, server: Server) -> dict[str, Any]:
         origin = server.gateway.rstrip("/").removesuffix(f"/{name}/{door}")
         server = replace(server, url=f"{origin}/{name}/{door}")
     if server.url:
-        parts = urlsplit(server.url if "${" in server.url else checked_url(server.url, "The server's URL"))
-        for key, value in parse_qsl(parts.query):
+        address, _, query = (
+            server.url if "${" in server.url else checked_url(server.url, "The server's URL")
+        ).partition("?")
+        for key, value in parse_qsl(query):
             if is_secret_name(key) and "${" not in value:
                 raise UsageError(f"The URL's {key} would be saved in the project. Write ${{NAME}} there, and set that.")
-        usual = "sse" if parts.path.rstrip("/").endswith("/sse") else "streamable_http"
+        usual = "sse" if address.rstrip("/").endswith("/sse") else "streamable_http"
         return {"url": server.url, "transport": server.transport or usual}
     words = _words(server.command or "")
     # IBM's CLI splits a plain command at every space, whatever the quotes.
