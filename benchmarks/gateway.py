@@ -1,6 +1,6 @@
 """The time that the gateway adds to a call over HTTP, beside FastMCP's proxy, and its memory over many calls.
 
-`gateway.py CALLS` takes another number of calls for the memory run.
+The memory run makes 10,000 calls. `gateway.py 100000` shows a leak a tenth the size, and takes ten times as long.
 """
 
 import http.client
@@ -177,4 +177,4 @@ def main(folder, calls):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        sys.exit(main(Path(name), int(sys.argv[1]) if sys.argv[1:] else 100_000))
+        sys.exit(main(Path(name), int(sys.argv[1]) if sys.argv[1:] else 10_000))

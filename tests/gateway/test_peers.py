@@ -1,7 +1,6 @@
 """Between peers that others wrote: the protocol's reference server, and the TypeScript SDK's client."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,31 +10,26 @@ from harness import TOKEN, Gateway, Process, clean_environment, eventually, said
 
 HERE = Path(__file__).parent
 MODULES = HERE.parents[1] / ".venv/peers/node_modules"
-EVERYTHING = MODULES / "@modelcontextprotocol/server-everything/dist/index.js"
-NODE = shutil.which("node")
 ONLY = ["echo", "get-structured-content", "get-sum", "get-tiny-image", "trigger-long-running-operation"]
 
-pytestmark = [
-    pytest.mark.anyio,
-    pytest.mark.skipif(not NODE or not EVERYTHING.exists(), reason="needs node, and what .ci/peers installs"),
-]
+pytestmark = pytest.mark.anyio
 
 
 class Everything(Process):
-    def __init__(self, transport):
-        self.transport, self.port = transport, "0"
+    def __init__(self, node, script, transport):
+        self.command, self.port = [node, "--require", HERE / "loopback.cjs", script, transport], "0"
         self.revive()
 
     def revive(self):
-        command = [NODE, "--require", HERE / "loopback.cjs", EVERYTHING, self.transport]
-        self.port = self.start(command, env=clean_environment(PORT=self.port), stderr=subprocess.DEVNULL)
+        self.port = self.start(self.command, env=clean_environment(PORT=self.port), stderr=subprocess.DEVNULL)
 
 
 @pytest.fixture(scope="module")
-def peers(tmp_path_factory):
-    with Everything("streamableHttp") as http, Everything("sse") as sse:
+def peers(tmp_path_factory, program):
+    everything = [str(program("node")), str(program(MODULES / "@modelcontextprotocol/server-everything/dist/index.js"))]
+    with Everything(*everything, "streamableHttp") as http, Everything(*everything, "sse") as sse:
         places = {
-            "stdio": f"command = {json.dumps([NODE, str(EVERYTHING), 'stdio'])}",
+            "stdio": f"command = {json.dumps([*everything, 'stdio'])}",
             "http": f'url = "http://127.0.0.1:{http.port}/mcp"',
             "sse": f'url = "http://127.0.0.1:{sse.port}/sse"\ntransport = "sse"',
         }
@@ -45,11 +39,13 @@ def peers(tmp_path_factory):
             yield gateway, http
 
 
-async def test_the_typescript_client_reaches_the_reference_server(peers):
+async def test_the_typescript_client_reaches_the_reference_server(peers, program):
     gateway, _ = peers
     urls = [f"{gateway.url}/{path}" for path in ("stdio/mcp", "http/mcp", "sse/mcp", "http/sse")]
     with Process() as caller:
-        line = caller.start([NODE, HERE / "caller.cjs", TOKEN, *urls], env=clean_environment(NODE_PATH=str(MODULES)))
+        line = caller.start(
+            [program("node"), HERE / "caller.cjs", TOKEN, *urls], env=clean_environment(NODE_PATH=str(MODULES))
+        )
         visits = json.loads(line)
         await eventually(lambda: len(gateway.events(input={"duration": 60, "steps": 600}, status="failed")) == 4)
     assert len(visits) == 4
