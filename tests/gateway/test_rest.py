@@ -135,6 +135,7 @@ def shop():
 def gateway(tmp_path_factory, serve, shop):
     folder = tmp_path_factory.mktemp("rest")
     (folder / "shop.json").write_text(json.dumps(SPEC))
+    (folder / "partial.json").write_text(json.dumps(SPEC).replace("#/components/schemas/Order", "gone.json"))
     (folder / "old.yaml").write_text(SWAGGER)
     (folder / "wxokit.secrets.toml").write_text('[shop.local]\napi_key = "shop-key-1234"')
     # Bound and not listening, so that it refuses connections and no other test can take its port.
@@ -164,6 +165,10 @@ forward = true
 [gateway.old]
 openapi = "old.yaml"
 server = "{url}"
+[gateway.partial]
+openapi = "partial.json"
+server = "{url}"
+only = ["get_order"]
 [gateway.late]
 openapi = "{url}/spec.json"
 [gateway.down]
@@ -265,6 +270,11 @@ async def test_a_header_value_stays_one_header(gateway, shop):
     before = len(shop.requests)
     result = await gateway.call("shop", "get_order", {"id": "7", "X-Locale": "es\r\nX-Admin: 1"})
     assert (result.is_error, len(shop.requests)) == (True, before)
+
+
+async def test_a_fault_in_what_is_left_out_only_gets_a_warning(gateway):
+    assert list(await gateway.tools("partial")) == ["get_order"]
+    assert "gateway.partial: a path value may reach an operation" in gateway.log.read_text()
 
 
 async def test_a_header_that_the_gateway_fills_is_no_argument(gateway, shop):

@@ -102,9 +102,12 @@ def _loader(
         for each in conversion.skipped:
             logger.warning("%s: skipped %s: %s.", settings.label, each["operation"], each["reason"])
         stated: str = conversion.spec["servers"][0]["url"]
-        offered = _routes(conversion)
-        may_stray = settings.only and any("{" in path for _, path in offered)
-        withheld = _routes(convert(None, stated)) - offered if may_stray else set()
+        offered, withheld = _routes(conversion), set()
+        try:
+            if settings.only and any("{" in path for _, path in offered):
+                withheld = _routes(convert(None, stated)) - offered
+        except ProjectError as error:
+            logger.warning("%s: a path value may reach an operation that `only` leaves out. %s", settings.label, error)
         api = Api(conversion.spec, withheld, settings.allow_slash, own_headers)
         operations = [Operation(*each, api) for each in conversion.operations()]
         return operations, origin + urlsplit(stated).path if origin else stated

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -132,6 +133,7 @@ class Operation:
             yield from styled(name, value, rules).items() if rules.keys() & {"style", "explode"} else [(name, value)]
 
 
+@cache
 def _route(template: str) -> re.Pattern[str]:
     """Express, among others, routes without regard to case or to a last slash."""
     literals = _PLACEHOLDER.split(template.rstrip("/"))[::2]

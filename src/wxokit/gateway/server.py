@@ -54,7 +54,7 @@ class _Server(uvicorn.Server):
         AppStatus.enable_automatic_graceful_drain = False
 
     def take_signals(self) -> None:
-        """From before the gateway says that it is ready until its local servers are stopped, and not only as it serves."""
+        """uvicorn holds them only as it serves: too late for the first, and not while local servers are stopped."""
         numbers = [signal.SIGINT, signal.SIGTERM]
         # A closed terminal sends this one, and `nohup` has it ignored.
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
