@@ -9,6 +9,7 @@ from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from wxokit.runtime.coercion.limits import MAX_BYTES
 from wxokit.runtime.errors import DefinitionError
+from wxokit.runtime.masks import MASK, revealed
 
 _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
 _BY_NAME: dict[str, Any] = {"by_alias": False, "by_name": True}
@@ -33,11 +34,9 @@ class Codec:
             held = self._adapter.validate_python((value,), **_BY_NAME)
             written = self._adapter.dump_python(held, mode="json", by_alias=False, round_trip=True, warnings=False)
             text = json.dumps(written)
-            if "**********" in text:
-                from wxokit.runtime.services import _revealed
-
+            if MASK in text:
                 plain = self._adapter.dump_python(held, by_alias=False, round_trip=True, warnings=False)
-                text = json.dumps(_revealed(written, plain))
+                text = json.dumps(revealed(written, plain))
         except ValueError as error:
             raise DefinitionError(f"{self._what} cannot be stored as its annotation says: {_why(error)}.") from None
         if len(text) > MAX_BYTES:

@@ -7,7 +7,7 @@ import base64
 import json as jsonlib
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, TypedDict, Unpack
 
@@ -20,13 +20,13 @@ from .answers import ServiceError, no_answer, read_body, rejection
 from .connections import Connection, environment
 from .errors import ToolError
 from .events import current_call
+from .masks import MASK, revealed
 from .paths import fill_path
 
 MAX_RESPONSE_BYTES = 10_000_000
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "PUT", "DELETE"})
 _TRANSIENT = frozenset({429, 502, 503, 504})
 _LONGEST_WAIT = 5.0
-_MASK = "**********"
 
 
 class Options(TypedDict, total=False):
@@ -175,19 +175,9 @@ def credential_headers(connection: Connection, api_key_header: str | None) -> di
 def _jsonable(value: Any) -> Any:
     """A value as pydantic writes it in JSON, but with each `SecretStr` as itself and not as asterisks."""
     written = to_jsonable_python(value, by_alias=True)
-    if _MASK not in jsonlib.dumps(written):
+    if MASK not in jsonlib.dumps(written):
         return written
-    return _revealed(written, TypeAdapter[Any](Any).dump_python(value, by_alias=True))
-
-
-def _revealed(written: Any, plain: Any) -> Any:
-    if written == _MASK and hasattr(plain, "get_secret_value"):
-        return to_jsonable_python(plain.get_secret_value())
-    if isinstance(written, dict) and isinstance(plain, dict) and len(written) == len(plain):
-        return dict(zip(written, map(_revealed, written.values(), plain.values()), strict=True))
-    if isinstance(written, list) and isinstance(plain, Collection) and len(written) == len(plain):
-        return list(map(_revealed, written, plain))
-    return written
+    return revealed(written, TypeAdapter[Any](Any).dump_python(value, by_alias=True))
 
 
 def _form(fields: Mapping[str, object]) -> list[tuple[str, str]]:
