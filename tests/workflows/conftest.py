@@ -27,6 +27,7 @@ def own_tools(monkeypatch, tmp_path, until, _own_environment):
     """The test's meta-tools are this process's only ones, and end with it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(lifecycle, "_tools", {})
+    monkeypatch.setattr(lifecycle, "_CATCHING_UP", 0)
     # DBOS would sleep for a second, even with nothing to wait for.
     monkeypatch.setattr(engine, "_TIME_TO_FINISH", 0)
     yield

@@ -231,6 +231,15 @@ class TestOnOneDatabase:
         assert flow.approve("C-1", PERSON, approval_id=second.approval_id).status == "completed"
         assert [each["event"] for each in stored("C-1")].count("approval.approved") == 2
 
+    def test_a_backend_that_has_just_started_acts_on_a_decision_before_it_gives_a_status(self, runs, monkeypatch):
+        tool = case_tool([])
+        tool("C-1")
+        lifecycle.stop()
+        (waiting,) = runs.find("waiting")
+        runs.decide(waiting.id, approved=True, approver="approver", comment="Fine")
+        monkeypatch.setattr(lifecycle, "_CATCHING_UP", 60)
+        assert tool.status("C-1").result == "approver: Fine"
+
     def test_a_name_is_not_a_person(self):
         tool = case_tool([])
         tool("C-1")

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import pytest
 from fastapi import Depends, FastAPI, Header
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
 from wxokit import DefinitionError
 from wxokit.backend import build_public_spec, lifecycle, meta_tool
@@ -25,6 +25,7 @@ def starred(case_id: str, **more: str): ...
 def injected(case_id: str, user: Annotated[str, Depends(str)]): ...
 def from_a_header(case_id: str, token: str = Header()): ...
 def opaque(case_id: str, thread: threading.Thread): ...
+def secret(case_id: SecretStr): ...
 def unknown(case_id: "Nowhere"): ...  # noqa: F821
 async def awaited(case_id: str): ...
 
@@ -38,6 +39,7 @@ async def awaited(case_id: str): ...
         (injected, "user cannot come from FastAPI. Take it in a handler of your own"),
         (from_a_header, "token cannot come from FastAPI"),
         (opaque, "must be JSON data"),
+        (secret, "is shown wherever its run is"),
         (unknown, "name 'Nowhere' is not defined"),
         (awaited, "must be a plain `def`"),
         ("a name", "takes its options by keyword"),

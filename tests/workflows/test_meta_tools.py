@@ -9,14 +9,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from contextvars import copy_context
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
+from enum import Enum
+from typing import Annotated
+from uuid import UUID, uuid4
 
 import pytest
 import requests
 import sqlalchemy
+from dbos._dbos import _get_dbos_instance
 from fastapi import FastAPI
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 from wxokit import DefinitionError, ServiceError, ToolError, write_audit
 from wxokit.backend import Run, RunError, StepError, expose, idempotency_key, lifecycle, meta_tool, step
@@ -27,12 +31,12 @@ pytestmark = pytest.mark.usefixtures("durable")
 AGENT = {"X-Orchestrate-Token": "the-agents-own-token"}
 
 
-def app_of(tool, **options):
+def app_of(tool, result=object, **options):
     app = FastAPI()
     app.post("/run")(tool)
 
     @app.get("/cases/{case_id:path}")
-    def get_case_status(case_id: str) -> Run[object]:
+    def get_case_status(case_id: str) -> Run[result]:
         return tool.status(case_id)
 
     expose(app, ["*"], token=AGENT["X-Orchestrate-Token"], **options)
@@ -334,6 +338,91 @@ def test_results_and_failures_are_the_same_live_and_on_replay_and_are_stored_as_
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 class TestOnOneDatabase:
+    def test_defaults_that_differ_between_calls_are_no_conflict(self):
+        class Case(BaseModel):
+            case_id: str
+            request: UUID = Field(default_factory=uuid4)
+            pin: SecretStr = SecretStr("")
+
+        @meta_tool
+        def flow(case: Case) -> UUID:
+            return case.request
+
+        assert flow(Case(case_id="C-1", pin="1234")) == flow(Case(case_id="C-1", pin="1234"))
+        assert failure(flow, Case(case_id="C-1", pin="4321"))[0] == 409
+        flow(Case(case_id="C-2", request=uuid4()))
+        assert failure(flow, Case(case_id="C-2"))[0] == 409
+
+    def test_a_finished_run_outlives_a_change_of_its_annotations(self):
+        @meta_tool(name="flow")
+        def old(case_id: str) -> str:
+            return "text"
+
+        old("C-1")
+
+        @meta_tool(name="flow")
+        def new(case_id: str, size: int) -> int:
+            return size
+
+        run = new.status("C-1")
+        assert (run.status, run.result, "older form" in run.message) == ("completed", None, True)
+        status, message = failure(new, "C-1", 2)
+        assert (status, "with another size" in message) == (409, True)
+
+    def test_a_value_that_storing_would_change_is_refused(self):
+        class Price(BaseModel):
+            cents: Annotated[int, AfterValidator(lambda units: units * 100)]
+
+        class Login(BaseModel):
+            code: str = Field("", exclude=True)
+
+        @step
+        def price() -> Price:
+            return Price(cents=1)
+
+        @meta_tool
+        def flow(case_id: str, given: Price | None = None, logins: tuple[Login, ...] = ()) -> Login:
+            return price() if case_id == "step" else Login(code="left out, as asked")
+
+        with pytest.raises(DefinitionError, match="The input of flow changes each time it is read back"):
+            flow("C-1", Price(cents=1))
+        with pytest.raises(DefinitionError, match="would lose code"):
+            flow("C-1", logins=[Login(code="1234")])
+        assert "The result of price changes each time" in failure(flow, "step")[1]
+        assert flow("C-1", logins=[Login()]).result == Login()
+
+    def test_keys_and_results_are_spelled_as_in_json(self, serve):
+        colour = Enum("Colour", {"RED": "red"})
+
+        @meta_tool
+        def flow(case_id: colour | datetime) -> bytes:
+            return b"\xff\x00"
+
+        with serve(app_of(flow, bytes)) as url:
+            for key in ("red", "2030-01-02T09:00:00"):
+                answer = requests.post(f"{url}/run", json={"case_id": key}, headers=AGENT).json()
+                assert (answer["key"], answer["result"]) == (key, "_wA=")
+                assert requests.get(f"{url}/cases/{key}", headers=AGENT).json() == answer
+
+    def test_a_shutdown_does_not_wait_for_a_retry(self, until):
+        keys = []
+
+        @step(retries=1, pause=600)
+        def upload() -> int:
+            keys.append(idempotency_key())
+            return 1 // (len(keys) - 1)
+
+        @meta_tool(wait=0)
+        def flow(case_id: str) -> int:
+            return upload()
+
+        flow("C-1")
+        until(lambda: keys)
+        lifecycle._engine.stopping.set()
+        until(lambda: not _get_dbos_instance()._active_workflows_set.activeList())
+        lifecycle.stop()
+        assert (until(lambda: flow.status("C-1").result), keys) == (1, [keys[0]] * 2)
+
     def test_cleaning_up_after_a_failure_does_not_keep_the_run_from_resuming(self):
         flaky, ran = fails_once(), []
         note = step(name="note")(lambda what: ran.append((what, idempotency_key())))

@@ -79,6 +79,9 @@ class Engine:
             DBOS.destroy()
             raise
         self._liveness.watch(lambda: self.ledger.busy(self.names), DBOS.recover_workflows)
+        self.started = time.monotonic()
+        for name in self.names:
+            _nudge(name)
 
     def stop(self) -> None:
         """Let each running step finish and be recorded. Its run goes on in another process, or after a restart."""

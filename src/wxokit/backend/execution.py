@@ -78,7 +78,7 @@ class Execution:
         self._call.redactor.clean(arguments)  # for the secrets that it learns
         try:
             result = self._tool.fn(**parameters.keywords(arguments))
-            stop = {"status": "completed", "result": self._tool.result.dump(result)}
+            stop = {"status": "completed", "result": self._tool.result.keep(result, whole=False)[0]}
         except Rejected as error:
             stop = {"status": "rejected" if error.by else "expired", "message": self._call.redactor.clean(str(error))}
         self._expect(None)
@@ -96,14 +96,16 @@ class Execution:
             return attempts[-1]
 
         def keep(value: Any) -> Any:
-            entry["result"] = codec.dump(value)
-            return codec.load(entry["result"])
+            entry["result"], loaded = codec.keep(value)
+            return loaded
 
         def work() -> Json:
             if self._record.takes > 1 and self._position == len(self._recorded) + 1:
                 StepCall(step.source()).end_interrupted()
             try:
-                live.append(step.run(arguments, key, new_call, keep))
+                live.append(step.run(arguments, key, new_call, keep, self._pause))
+            except Halt:
+                raise
             except BaseException as error:  # noqa: BLE001 - it is recorded, and raised as a `StepError`
                 entry["error"] = self._describe(error)
             return entry | {"stamp": attempts[-1].stamp()}
@@ -121,6 +123,11 @@ class Execution:
             self._write_again(StepCall(step.source(), recorded["stamp"]), arguments, recorded, result)
         self._raise_if_failed(step.name, recorded)
         return result
+
+    def _pause(self, seconds: float) -> None:
+        """Between two tries nothing is half done, so a shutdown need not wait: the next process tries again."""
+        if self._stopping.wait(seconds):
+            raise Halt
 
     def _next_key(self, name: str) -> str:
         """Steps that handle a failure count apart: a resumed run skips them, and must not reuse their keys."""

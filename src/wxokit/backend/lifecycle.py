@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import threading
+import time
 from typing import TYPE_CHECKING, Any
 
 from starlette.concurrency import run_in_threadpool
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from .ledger import Ledger
     from .meta_tools import MetaTool
 
+_CATCHING_UP = 3.0
 _tools: dict[str, "MetaTool[Any, Any]"] = {}
 _engine: "Engine | None" = None
 _lock = threading.RLock()
@@ -46,6 +48,11 @@ def ledger() -> "Ledger":
             stop()
             _engine = Engine(_tools)
         return _engine.ledger
+
+
+def time_to_catch_up() -> float:
+    """How many more seconds the engine counts as just started."""
+    return engine.started + _CATCHING_UP - time.monotonic() if (engine := _engine) else 0
 
 
 @atexit.register

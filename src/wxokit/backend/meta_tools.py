@@ -59,7 +59,11 @@ class MetaTool(Generic[P, T]):
 
     def status(self, key: object) -> Run[T]:
         """Where the key's run stands now."""
-        return self._shown(self._find(key))
+        record = self._find(key)
+        # A process that has just started has not yet acted on what was decided while none was up.
+        if record.status == "running" and (left := min(self._wait, lifecycle.time_to_catch_up())) > 0:
+            record = self._wait_for(record.key, left)
+        return self._shown(record)
 
     def approve(self, key: object, approver: Person, *, note: str = "", approval_id: str | None = None) -> Run[T]:
         """Let a waiting run go on, and wait for it as a call does. Its later approvals need their `approval_id`."""
@@ -76,10 +80,14 @@ class MetaTool(Generic[P, T]):
     def _start(self, arguments: BaseModel, call: Call) -> Run[T]:
         name = self.parameters.key_name
         key = self.parameters.key(getattr(arguments, name))
-        text, ledger = self.parameters.codec.dump(arguments), lifecycle.ledger()
+        codec, ledger = self.parameters.codec, lifecycle.ledger()
+        text, sent = codec.keep(arguments)[0], codec.digest(arguments)
         earlier = ledger.find(self.name, key)
-        record = earlier or ledger.start(self.name, key, text, origin_of(call, key if name == "case_id" else None))
-        if changed := self.parameters.differences(record.arguments, text):
+        record = earlier or ledger.start(
+            self.name, key, text, origin_of(call, key if name == "case_id" else None, sent)
+        )
+        # A default may be made anew for each call, or have changed in a redeploy.
+        if record.origin.get("sent") != sent and (changed := self.parameters.differences(record.arguments, text)):
             raise RunError(
                 409,
                 f"{self.name} already has a run for {name} {key}, with another {' and '.join(changed)}. "
@@ -104,18 +112,21 @@ class MetaTool(Generic[P, T]):
         name = self.parameters.key_name
         raise RunError(404, f"There is no run for {name} {text}. Check the {name}, or call {self.name} first.")
 
-    def _outcome(self, key: str) -> Run[T]:
-        deadline, pause = time.monotonic() + self._wait, 0.005
+    def _wait_for(self, key: str, seconds: float) -> "Record":
+        deadline, pause = time.monotonic() + seconds, 0.005
         with _outside_the_pool():
             while (record := self._find(key)).status == "running" and (left := deadline - time.monotonic()) > 0:
                 time.sleep(min(pause := min(pause * 1.5, 0.25), left))
-        run = self._shown(record)
+        return record
+
+    def _outcome(self, key: str) -> Run[T]:
+        run = self._shown(self._wait_for(key, self._wait))
         if run.status == "failed":
             raise RunError(424, run.message)
         return run
 
     def _shown(self, record: "Record") -> Run[T]:
-        stop, again = record.stop, f"call {self.name} again with the same arguments"
+        stop, again, result = record.stop, f"call {self.name} again with the same arguments", None
         match record.status:
             case "running":
                 message = f"It is still running. To wait for its result, {again}. That repeats no work."
@@ -127,7 +138,10 @@ class MetaTool(Generic[P, T]):
                 where = f" in the step {stop['step']}" if stop["step"] else ""
                 message = f"It failed{where}: {why.rstrip('.')}. To resume it from there, {again}."
             case "completed":
-                message = "It is done."
+                try:
+                    message, result = "It is done.", self.result.load(stop["result"])
+                except DefinitionError:
+                    message = "It is done, but its result is in an older form and cannot be given. Do not repeat it."
             case _:
                 message = stop["message"]
         return self._run.model_construct(
@@ -135,7 +149,7 @@ class MetaTool(Generic[P, T]):
             status=record.status,
             message=message,
             approval_id=stop["id"] if record.status == "waiting" else None,
-            result=self.result.load(stop["result"]) if record.status == "completed" else None,
+            result=result,
         )
 
 

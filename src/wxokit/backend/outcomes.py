@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from wxokit.runtime.errors import ToolError
@@ -14,6 +14,8 @@ Status = Literal["running", "waiting", "completed", "failed", "rejected", "expir
 
 class Run(BaseModel, Generic[T]):
     """Where a run stands."""
+
+    model_config = ConfigDict(ser_json_bytes="base64")
 
     key: str = Field(description="What the run is known by.")
     status: Status = Field(description="Only `completed` means that the work is done.")

@@ -1,11 +1,13 @@
 """A meta-tool's parameters as one model: its request body, and what is stored of each call."""
 
 import inspect
+import json
 from collections.abc import Callable
 from typing import Any, get_args
 
 from fastapi import params
 from pydantic import BaseModel, PydanticUserError, create_model
+from pydantic_core import to_jsonable_python
 
 from wxokit.runtime.errors import DefinitionError
 from wxokit.runtime.paths import has_dot_segment
@@ -41,6 +43,8 @@ class Parameters:
             raise DefinitionError(
                 f"The meta-tool {name} has no {key} by which to know a run. Add it, or name another with key=."
             )
+        if hasattr(self.model.model_fields[key].annotation, "get_secret_value"):
+            raise DefinitionError(f"The {key} of the meta-tool {name} is shown wherever its run is. Name another key.")
         self.codec = Codec(self.model, f"The input of {name}")
 
     def read(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BaseModel:
@@ -52,7 +56,8 @@ class Parameters:
 
     def key(self, value: object) -> str:
         """A key as text that a URL's path can carry, so that every run can be asked about."""
-        key = "" if value is None else str(value)
+        # As JSON spells it, since that is how the agent sends an enum or a time.
+        key = value if type(value) is str else "" if value is None else str(to_jsonable_python(value, fallback=str))
         if not key or len(key) > MAX_KEY or not key.isprintable() or key != key.strip() or has_dot_segment(key):
             raise RunError(
                 422,
@@ -65,7 +70,10 @@ class Parameters:
         """The fields in which two stored inputs differ. Texts alone could differ in the order of a set or a dict."""
         if one == other:
             return []
-        first, second = dict(self.codec.load(one)), dict(self.codec.load(other))
+        try:
+            first, second = dict(self.codec.load(one)), dict(self.codec.load(other))
+        except DefinitionError:  # the parameters have changed since one was stored
+            first, second = json.loads(one)[0], json.loads(other)[0]
         return [name for name in first | second if first.get(name) != second.get(name)]
 
 

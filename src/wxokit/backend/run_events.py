@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from wxokit.runtime.destinations import AuditError
 from wxokit.runtime.events import Call, Source, ended
@@ -17,6 +17,8 @@ class Origin(TypedDict):
     """What is stored of the call that started a run. `nonce` tells the run from any other with its key."""
 
     nonce: str
+    #: A digest of the arguments that were sent, without defaults.
+    sent: NotRequired[str]
     trace_id: str
     span_id: str
     case_id: str | None
@@ -33,9 +35,10 @@ class Stamp(TypedDict):
     ended: float
 
 
-def origin_of(call: Call, case_id: str | None) -> Origin:
+def origin_of(call: Call, case_id: str | None, sent: str) -> Origin:
     return {
         "nonce": os.urandom(16).hex(),
+        "sent": sent,
         "trace_id": call.trace_id,
         "span_id": call.span_id,
         "case_id": call.redactor.clean(case_id) or call.case_id,

@@ -52,6 +52,7 @@ class Step:
         key: str,
         new_call: Callable[[Source], Call] = Call,
         keep: Callable[[Any], Any] = lambda value: value,
+        sleep: Callable[[float], None] | None = None,
     ) -> Any:
         """Run it until it works or has no retry left. `keep` sees the result while the step can still fail."""
         attempt = 0
@@ -64,7 +65,7 @@ class Step:
             except Exception as error:
                 if not self._may_retry(error, attempt := attempt + 1):
                     raise
-            time.sleep(self._pause_after(attempt))
+            (sleep or time.sleep)(self._pause_after(attempt))
 
     async def run_async(self, arguments: inspect.BoundArguments, key: str) -> Any:
         from asyncio import sleep
