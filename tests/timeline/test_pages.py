@@ -59,6 +59,24 @@ def test_cases_and_calls_are_searched_and_filtered(store, make_event):
     assert queries.tool_names(store) == ["lookup", "upload", "zip"]
 
 
+def test_a_search_in_sqlite_ignores_the_case_of_accented_letters(tmp_path, make_event):
+    with open_store(str(tmp_path / "events.db")) as store:
+        store.append([event := make_event(output="JOSÉ Muñoz [a^b]*?")])
+        for text, found in {"josé MUÑOZ": [event], "ñoz [a^b]*?": [event], "é*z": [], "ñ?z": []}.items():
+            assert queries.calls(store, Filter(text), None, 10).items == found
+
+
+def test_a_case_shows_its_run_and_not_the_call_that_asked_about_it(store, client, make_event):
+    shown = {"run.rejected": "rejected", "run.expired": "expired", "run.waiting": "waiting", "run.failed": "run failed"}
+    shown |= {"approval.approved": "running", "run.resumed": "running", "run.completed": "completed"}
+    for name in shown:
+        audit = {"case_id": name, "kind": "audit", "status": None, "data": None}
+        store.append([make_event(**audit, event=each, ts=at(1)) for each in ("run.waiting", name, "run.own")])
+        store.append([make_event(case_id=name, ts=at(2))])
+    page = client.get("/").text
+    assert dict(re.findall(r'(?s)/case\?id=([\w.]+).*?class="status \w+">([\w ]+)<', page)) == shown
+
+
 def test_each_tools_figures(store, client, make_event):
     repairs = [{"path": f"ids[{n}]", "rule": "quoted-scalar", "from": "1"} for n in range(3)]
     store.append(
@@ -97,6 +115,7 @@ def test_any_case_id_has_a_page_and_mistakes_are_explained(store, client, make_e
     wrong = {"/case?id=%00": 404, "/case": 404, "/trace?id=abcdef": 404, "/nowhere": 404, "/trace?id=x": 400}
     wrong |= {"/?before=x": 400, "/tools?period=x": 400, "/runs?page=0": 400, f"/calls?q={'x' * 201}": 400}
     wrong |= {"/calls?tool=%00&status=%ff&kind=%00&path=1&request=1": 200}
+    wrong |= {f"/?before={at(1)}1&_Context__self=1": 200}
     assert {url: client.get(url).status_code for url in wrong} == wrong
 
 

@@ -1,15 +1,16 @@
 """The questions that the timeline asks. Each list is newest first, and is paged by the last row of the page before."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, Text, and_, case, exists, func, or_, select, tuple_
 
 from wxokit.runtime.destinations import Event
 
-from .database import Store, in_case, starts_with
+from .database import Store, in_case
 from .rows import as_key
 from .tables import events
 
@@ -17,6 +18,9 @@ T = TypeVar("T")
 #: A row's place in time: its `ts` and its `seq`.
 Cursor = tuple[str, int]
 ERRORS = ("failed", "refused")
+_is_of_a_run = re.compile(
+    r"run\.(waiting|completed|failed|rejected|expired|resumed)|approval\.(approved|rejected|expired)"
+).fullmatch
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Filter:
     kind: str = ""
     since: str = ""
 
-    def terms(self, table: FromClause) -> list[ColumnElement[bool]]:
+    def terms(self, store: Store, table: FromClause) -> list[ColumnElement[bool]]:
         column = table.c
         terms = [column[name] == as_key(value) for name in ("tool", "kind") if (value := getattr(self, name))]
         if self.status:
@@ -45,16 +49,30 @@ class Filter:
             terms.append(column.ts >= self.since)
         if self.text:
             spelled = json.dumps(as_key(self.text), ensure_ascii=False)[1:-1]
-            terms.append(column.body.icontains(spelled, autoescape=True))
+            terms.append(_holds(store, column.body, spelled))
         return terms
+
+
+def _holds(store: Store, body: ColumnElement[str], text: str) -> ColumnElement[bool]:
+    """In any case. SQLite's LIKE sees to that for ASCII, at a third of the cost of `lower`, and neither does beyond."""
+    if not store.path:
+        return body.icontains(text, autoescape=True)
+    if text.isascii():
+        return body.like("%" + re.sub(r"[%_/]", r"/\g<0>", text) + "%", escape="/")
+    spellings = ({each for each in (letter, letter.lower(), letter.upper()) if len(each) == 1} for letter in text)
+    pattern = "".join("^" if "^" in each else f"[{''.join(each)}]" for each in spellings)
+    return body.bool_op("GLOB")(f"*{pattern}*")
 
 
 @dataclass(frozen=True)
 class Case:
+    """`run` is the name of the last event that says what became of a meta-tool's run in it."""
+
     id: str
     calls: int
     errors: int
     latest: Event
+    run: str | None
 
 
 @dataclass
@@ -100,15 +118,15 @@ def spans_of_case(store: Store, case_id: str, before: Cursor | None, size: int) 
 
 
 def spans_of_trace(store: Store, trace_id: str, before: Cursor | None, size: int) -> Page[Event]:
-    """The id may be cut short."""
-    return _spans(store, [starts_with(events.c.trace_id, trace_id)], before, size)
+    """The id may be cut short. Unlike LIKE, a range uses the index in both databases."""
+    return _spans(store, [events.c.trace_id >= trace_id, events.c.trace_id < trace_id + "g"], before, size)
 
 
 def calls(store: Store, wanted: Filter, before: Cursor | None, size: int) -> Page[Event]:
     """Steps and audit events are left out, unless the filter asks for that kind, a name or some text."""
     everything = wanted.kind or wanted.text
     left_out = [] if everything else ["audit"] if wanted.tool else ["audit", "step"]
-    return _spans(store, [*wanted.terms(events), events.c.kind.not_in(left_out)], before, size)
+    return _spans(store, [*wanted.terms(store, events), events.c.kind.not_in(left_out)], before, size)
 
 
 def cases(store: Store, wanted: Filter, before: Cursor | None, size: int) -> Page[Case]:
@@ -123,7 +141,11 @@ def cases(store: Store, wanted: Filter, before: Cursor | None, size: int) -> Pag
     terms = [func.length(events.c.case_id) > 0, is_latest]
     if wanted.since:
         terms.append(events.c.ts >= wanted.since)
-    if passes := wanted.terms(any_one):
+    passes = wanted.terms(store, any_one)
+    if wanted.text:
+        # A search finds little, so one pass in the table's own order beats a visit to each case.
+        terms.insert(0, events.c.case_id.concat("").in_(select(any_one.c.case_id).where(*passes)))
+    elif passes:
         # Comparing each of the case's own events is far cheaper than the index of a busy tool, which SQLite would take.
         matches = select(func.max(case((and_(*passes), 1)))).where(any_one.c.case_id == events.c.case_id)
         terms.append(case((is_latest, matches.scalar_subquery())) == 1)
@@ -136,9 +158,15 @@ def cases(store: Store, wanted: Filter, before: Cursor | None, size: int) -> Pag
             func.count(case((events.c.status.in_(ERRORS), 1))),
         ).where(events.c.case_id.in_([row.case_id for row in page.items]))
         found = {each[0]: each for each in connection.execute(totals.group_by(events.c.case_id))}
-    return Page(
-        [Case(*found[row.case_id], json.loads(row.body)) for row in page.items if row.case_id in found], page.older
-    )
+        of_runs = select(events.c.case_id, events.c.body).where(
+            events.c.case_id.in_(found),
+            events.c.kind == "audit",
+            or_(events.c.body.contains('"run.'), events.c.body.contains('"approval.')),
+        )
+        rows = connection.execute(of_runs.order_by(events.c.ts, events.c.seq))
+        runs = {case_id: name for case_id, body in rows if _is_of_a_run(name := json.loads(body)["event"])}
+    listed = [row for row in page.items if row.case_id in found]
+    return Page([Case(*found[row.case_id], json.loads(row.body), runs.get(row.case_id)) for row in listed], page.older)
 
 
 def tool_names(store: Store, limit: int = 500) -> list[str]:
@@ -156,16 +184,18 @@ def tool_figures(store: Store, since: str) -> list[ToolFigures]:
     durations: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     outcomes: Counter[tuple[tuple[str, str], str]] = Counter()
     repairs: Counter[tuple[tuple[str, str], str]] = Counter()
-    columns = (events.c[name] for name in ("tool", "kind", "status", "duration_ms", "repaired"))
+    # With `tool` first, SQLite would group by its index, and visit the table at random.
+    columns = events.c.kind, events.c.tool, events.c.status, events.c.repaired
+    times = func.aggregate_strings(events.c.duration_ms if store.path else events.c.duration_ms.cast(Text), " ")
     with store.transaction() as connection:
-        rows = connection.execute(select(*columns).where(*recent).execution_options(yield_per=10_000))
-        for name, kind, status, took, repaired in rows:
-            timed = durations[tool := (name or "", kind)]
-            outcomes[tool, status] += 1
-            if status != "refused" and took is not None:
-                timed.append(took)
-            if repaired:
-                repairs[tool, repaired] += 1
+        rows = connection.execute(select(*columns, func.count(), times).where(*recent).group_by(*columns)).all()
+    for kind, name, status, repaired, count, took in rows:
+        timed = durations[tool := (name or "", kind)]
+        outcomes[tool, status] += count
+        if status != "refused" and took:
+            timed += map(float, took.split())
+        if repaired:
+            repairs[tool, repaired] += count
     figures = {}
     for tool, timed in durations.items():
         timed.sort()
