@@ -78,6 +78,14 @@ def test_mistakes_are_explained(wxokit, setting, arguments, code, message):
     assert message in wxokit(*arguments, code=code).stderr
 
 
+def test_trace_reads_sqlite_without_sqlalchemy(wxokit, make_event):
+    with open_store(".wxokit/wxokit.db") as store:
+        store.append([make_event(case_id="2024/001")])
+    command = [sys.executable, "-X", "importtime", "-m", "wxokit", "trace", "2024/001"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert ("case 2024/001" in done.stdout, "sqlalchemy" in done.stderr) == (True, False)
+
+
 WRAPPINGS = {
     "plain": lambda log: log,
     "windows": lambda log: log.replace("\n", "\r\n").encode("utf-16"),

@@ -85,7 +85,7 @@ def test_prune_takes_whole_cases_and_traces_or_nothing(store, make_event):
     straddling = [make_event(ts=day(n), trace_id="b" * 32) for n in (1, 9)]
     store.append([*old, *active, *straddling])
     cutoff = datetime(2027, 1, 5, tzinfo=UTC)
-    assert (store.count_old(cutoff), store.prune(cutoff), store.prune(cutoff)) == (1_201, 1_201, 0)
+    assert (store.prune(cutoff, dry_run=True), store.prune(cutoff), store.prune(cutoff)) == (1_201, 1_201, 0)
     assert (store.find("old"), store.find("active"), store.find("b" * 32)) == ([], active, straddling)
 
 

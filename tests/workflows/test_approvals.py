@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import pytest
 import requests
+from click.testing import CliRunner
 from fastapi import FastAPI
 
 from wxokit import DefinitionError, write_audit
@@ -25,6 +26,8 @@ from wxokit.backend import (
     mount_timeline,
     step,
 )
+from wxokit.cli import main
+from wxokit.store import open_store
 from wxokit.timeline.runs import RunStateError
 
 pytestmark = pytest.mark.usefixtures("durable")
@@ -161,6 +164,31 @@ def test_an_approval_expires(runs, until, stored):
     until(lambda: tool.status("C-1").status == "expired")
     assert (tool("C-1").message, uploads, runs.find("waiting")) == ("Nobody approved it in time.", [], [])
     assert "approval.expired" in [each["event"] for each in stored("C-1")]
+
+
+def test_prune_takes_ended_runs_with_their_cases_and_leaves_those_that_wait(stored, until):
+    def prune(age, *options):
+        return CliRunner().invoke(main, ["prune", "--older-than", age, *options], catch_exceptions=False).stdout
+
+    tool = case_tool(uploads := [])
+    for case in ("done", "waits", "discussed"):
+        tool(case)
+    for case in ("done", "discussed"):
+        tool.approve(case, PERSON)
+    until(lambda: not lifecycle.ledger().busy([tool.name]))
+    before, done = stored("waits"), len(stored("done"))
+    with open_store(os.environ["WXOKIT_TRACE"]) as store:
+        later = {"id": "f" * 32, "trace_id": "f" * 32, "case_id": "discussed", "ts": "2999-01-01T00:00:00.000000Z"}
+        store.append([before[0] | later])
+    assert prune("1h", "--yes").startswith("Deleted 0 events from")
+    assert prune("0h", "--dry-run").startswith(f"Would delete {done} events and 1 runs")
+    assert prune("0h", "--yes", "--keep-runs").startswith(f"Deleted {done} events from")
+    assert tool.status("done").status == "completed"
+    assert prune("0h", "--yes").startswith("Deleted 0 events and 1 runs")
+    assert (stored("done"), stored("waits"), tool.status("discussed").status) == ([], before, "completed")
+    ids, own = lifecycle.ledger().everything()
+    assert (len(ids), len(own)) == (2, 2)
+    assert (tool("done").status, tool.approve("waits", PERSON).status, len(uploads)) == ("waiting", "completed", 3)
 
 
 def test_the_number_of_waiting_runs_is_limited(until):

@@ -8,6 +8,7 @@ goes on. A wake is named after the stop, so of all who decide or resume together
 
 import functools
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import Context
@@ -177,6 +178,21 @@ class Ledger:
         prefixes = [f"{kind}:{record.origin['nonce']}" for kind in ("wake", "timer")]
         own = self.client.list_workflows(workflow_id_prefix=prefixes, load_input=False, load_output=False)
         self.client.delete_workflows([record.id, *(each.workflow_id for each in own)])
+
+    @_apart
+    def everything(self) -> tuple[list[str], dict[str, list[str]]]:
+        """The ids of all runs, and those of their wakes and timers by the run's nonce."""
+        runs, own = [], defaultdict(list)
+        for each in self.client.list_workflows(name=[RUN, WAKE, TIMER], load_input=False, load_output=False):
+            if each.name == RUN:
+                runs.append(each.workflow_id)
+            else:
+                own[each.workflow_id.partition(":")[2].partition("-")[0]].append(each.workflow_id)
+        return runs, own
+
+    @_apart
+    def delete(self, ids: list[str]) -> None:
+        self.client.delete_workflows(ids)
 
     def _list(self, ids: Iterable[str], **options: Any) -> list[WorkflowStatus]:
         # To DBOS, no ids means every workflow.

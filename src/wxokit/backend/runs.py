@@ -8,6 +8,7 @@ from itertools import count, islice
 from typing import TYPE_CHECKING
 
 from wxokit.store import StoreError
+from wxokit.store.database import Store, timestamp
 from wxokit.store.engines import Database
 from wxokit.timeline.runs import Run, RunState, RunStateError
 
@@ -42,6 +43,35 @@ class StoredRuns:
             if not ledger.resume(record, by=by):
                 raise RunStateError(f"The run {record.key} has not failed, or has been resumed already.")
 
+    def prune(self, store: Store, before: datetime, *, dry_run: bool) -> tuple[int, set[str]]:
+        """Forget the runs that ended before then, in cases with no event since and no run that goes on.
+
+        Gives how many, and the traces that must stay for the sake of the other runs.
+        """
+        in_use: set[str] = set()
+        old: dict[str, tuple[float, set[str]]] = {}
+        with self._ledger() as ledger:
+            if not ledger:
+                return 0, in_use
+            ids, own = ledger.everything()
+            for page in _pages(ledger, ids):
+                for run in page:
+                    traces = store.traces_with(run.origin["trace_id"], run.origin["case_id"])
+                    if run.status in ("running", "waiting") or run.since >= before.timestamp():
+                        in_use.update(traces)
+                    elif max(traces.values(), default="") < timestamp(before):
+                        old[run.id] = run.since, set(traces)
+            going = [run_id for run_id, (_, traces) in old.items() if in_use.isdisjoint(traces)]
+            if dry_run:
+                return len(going), in_use
+            count = 0
+            # Read again, since one may have been resumed meanwhile.
+            for page in _pages(ledger, going):
+                ended = [run for run in page if run.status != "running" and run.since == old[run.id][0]]
+                ledger.delete([each for run in ended for each in (run.id, *own.get(run.origin["nonce"], ()))])
+                count += len(ended)
+            return count, in_use
+
     def close(self) -> None:
         if self._opened:
             self._opened.client.destroy()
@@ -71,6 +101,10 @@ class StoredRuns:
 def open_runs(database_url: str) -> StoredRuns:
     """The runs in a database, which need have none yet. Nothing is connected to until it is needed."""
     return StoredRuns(database_url)
+
+
+def _pages(ledger: "Ledger", ids: list[str]) -> Iterator[list["Record"]]:
+    return (ledger.read(ids[start : start + _PAGE]) for start in range(0, len(ids), _PAGE))
 
 
 def _stopped(ledger: "Ledger", state: RunState, case_id: str | None) -> Iterator["Record"]:

@@ -12,14 +12,14 @@ DATABASE_VARIABLE = "WXOKIT_DATABASE"
 LEASE_VARIABLE = "WXOKIT_LEASE_SECONDS"
 
 
-def database_setting() -> str:
-    """Unless they have a database of their own, runs are kept where events are."""
+def database_setting(events: str = "") -> str:
+    """Unless they have a database of their own, runs are kept where events are: by default, in `WXOKIT_TRACE`."""
     if own := os.environ.get(DATABASE_VARIABLE, "").strip():
         try:
             return normalise_url(own)
         except StoreError as error:
             raise StoreError(f"{DATABASE_VARIABLE} names no database. {error}") from None
-    trace = os.environ.get("WXOKIT_TRACE", "").strip()
+    trace = events or os.environ.get("WXOKIT_TRACE", "").strip()
     if is_database(trace):
         return trace
     if is_event_file(trace):

@@ -6,7 +6,7 @@ import click
 from wxokit.project.config import find_project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.history import event_file, open_history
+from wxokit.project.history import event_file, read_history
 from wxokit.store.jsonl import Event, traces_named
 from wxokit.store.parsing import read_log
 from wxokit.timeline.text import render
@@ -58,5 +58,4 @@ def _from_project(identifier: str | None) -> tuple[str, list[Event]]:
         if file.skipped:
             progress(f"warning: {shown(file.path)}: passed over {file.skipped} lines that are not events.")
         return shown(file.path), events
-    with open_history(project, progress) as store:
-        return shown(store.path) if store.path else store.name, store.find(identifier) if identifier else store.latest()
+    return read_history(project, progress, identifier)

@@ -14,7 +14,7 @@ import uvicorn
 from starlette.applications import Starlette
 
 from wxokit.backend.runs import open_runs
-from wxokit.backend.settings import DATABASE_VARIABLE, database_setting
+from wxokit.backend.settings import database_setting
 from wxokit.project.config import find_project
 from wxokit.project.errors import ProjectError
 from wxokit.project.history import earlier_file, event_file, open_history
@@ -79,8 +79,7 @@ def _timeline(stack: ExitStack, log: BinaryIO | None, address: str) -> partial[S
         progress(f"Events are in {store.name}.")
         if os.environ.get(COLLECTOR_VARIABLE, "").strip():
             progress(f"Collecting those sent with WXOKIT_TRACE={address} and the same {COLLECTOR_VARIABLE}.")
-    are_apart = not is_kept or os.environ.get(DATABASE_VARIABLE, "").strip()
-    runs = stack.enter_context(closing(open_runs(database_setting() if are_apart else store.url)))
+    runs = stack.enter_context(closing(open_runs(database_setting(store.url if is_kept else ""))))
     refresh = partial(store.absorb, file) if file else None
     return partial(create_timeline, store, runs=runs, collect=is_kept, refresh=refresh)
 

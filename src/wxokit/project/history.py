@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wxokit.runtime.destinations import is_event_file
+from wxokit.runtime.destinations import Event, is_event_file
 from wxokit.store import StoreError, is_database, normalise_url, open_store
 from wxokit.store.jsonl import EventFile
+from wxokit.store.sqlite import find_if_current
 from wxokit.store.urls import sqlite_path
 
 from .config import Project
@@ -63,6 +64,17 @@ def open_history(project: Project, progress: Callable[[str], None], *, create: b
             yield store
     except StoreError as error:
         raise ProjectError(str(error)) from None
+
+
+def read_history(project: Project, progress: Callable[[str], None], identifier: str | None) -> tuple[str, list[Event]]:
+    """The store's name, and the events that the identifier names there, or with none those of the last call."""
+    with suppress(StoreError):
+        path = sqlite_path(normalise_url(trace_setting(project)))
+        is_ready = path and path.is_file() and not earlier_file(project)
+        if path and is_ready and (events := find_if_current(path, identifier)) is not None:
+            return shown(path), events
+    with open_history(project, progress) as store:
+        return shown(store.path) if store.path else store.name, store.find(identifier) if identifier else store.latest()
 
 
 def _existing(path: Path) -> Path:

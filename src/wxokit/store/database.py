@@ -1,21 +1,20 @@
 """The store: events are added and never changed, and leave only when they are pruned."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Sequence
 from datetime import UTC, datetime
 from itertools import islice
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, tuple_
 
 from wxokit.runtime.destinations import Event
 
 from .engines import Database
-from .jsonl import SHORTEST_PREFIX, EventFile
+from .jsonl import EventFile
+from .reading import PAGE, Reading
 from .rows import Row, as_key, inserts, row
 from .sqlite import PATIENCE
 from .tables import events, imports
-
-_PAGE = 1_000
 
 
 def timestamp(moment: datetime) -> str:
@@ -29,12 +28,7 @@ def in_case(case_id: str) -> ColumnElement[bool]:
     return events.c.trace_id.in_(select(named.c.trace_id).where(named.c.case_id == as_key(case_id)))
 
 
-def starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-    """For hexadecimal ids. Unlike LIKE, a range uses the index in both databases."""
-    return (column >= as_key(prefix)) & (column < as_key(prefix) + "g")
-
-
-class Store(Database):
+class Store(Database, Reading):
     """Threads may share it. Each method raises `StoreError` if the database cannot be used."""
 
     def __enter__(self) -> "Store":
@@ -54,40 +48,9 @@ class Store(Database):
             for statement, values in inserts(rows, "?" if self.path else "%s"):
                 connection.exec_driver_sql(statement, values)
 
-    def case(self, case_id: str) -> Iterator[Event]:
-        """The events of each trace that has this case id, by time and then by arrival."""
-        return self._read(in_case(case_id))
-
-    def trace(self, trace_id: str) -> Iterator[Event]:
-        return self._read(events.c.trace_id == as_key(trace_id))
-
-    def find(self, identifier: str) -> list[Event]:
-        """The events of a case, or else of each trace that has a trace id or span id that starts with this."""
-        found = list(self.case(identifier))
-        for column in ("trace_id", "span_id") if len(identifier) >= SHORTEST_PREFIX else ():
-            named = events.alias()
-            traces = select(named.c.trace_id).where(starts_with(named.c[column], identifier))
-            found = found or list(self._read(events.c.trace_id.in_(traces)))
-        return found
-
-    def latest(self) -> list[Event]:
-        """The events of the trace that has the newest one."""
-        newest = select(events.c.trace_id).order_by(events.c.ts.desc(), events.c.seq.desc()).limit(1)
+    def fetch(self, statement: str, *values: object) -> Sequence[Any]:
         with self.transaction() as connection:
-            trace_id = connection.scalar(newest)
-        return list(self.trace(trace_id)) if trace_id else []
-
-    def _read(self, which: ColumnElement[bool]) -> Iterator[Event]:
-        """A page at a time, with no connection held in between."""
-        order = (events.c.ts, events.c.seq)
-        page = query = select(*order, events.c.body).where(which).order_by(*order).limit(_PAGE)
-        while True:
-            with self.transaction() as connection:
-                rows = connection.execute(page).all()
-            yield from (json.loads(each.body) for each in rows)
-            if len(rows) < _PAGE:
-                return
-            page = query.where(tuple_(*order) > (rows[-1].ts, rows[-1].seq))
+            return connection.exec_driver_sql(statement if self.path else statement.replace("?", "%s"), values).all()
 
     def absorb(self, file: EventFile) -> None:
         """Add what has been written to a `.jsonl` file since the last time. The file is left as it is."""
@@ -97,33 +60,45 @@ class Store(Database):
         if start == (size := file.path.stat().st_size):
             return
         unread = file.read(start=start if start < size else 0)
-        while batch := list(islice(unread, _PAGE)):
+        while batch := list(islice(unread, PAGE)):
             self.append(batch)
         with self.transaction() as connection:
             connection.execute(delete(imports).where(mark))
             connection.execute(insert(imports).values(file=name, position=file.position))
 
-    def count_old(self, before: datetime) -> int:
-        """How many events `prune` would delete."""
+    def traces_with(self, trace_id: str, case_id: str | None) -> dict[str, str]:
+        """That trace and those of that case, each with the time of its last event."""
+        which = events.c.trace_id == as_key(trace_id)
+        last = select(events.c.trace_id, func.max(events.c.ts)).group_by(events.c.trace_id)
         with self.transaction() as connection:
-            return connection.scalar(select(func.count()).select_from(_old(timestamp(before)).subquery())) or 0
+            return {
+                trace: ts
+                for each in ([which, in_case(case_id)] if case_id else [which])
+                for trace, ts in connection.execute(last.where(each))
+            }
 
-    def prune(self, before: datetime) -> int:
-        """Delete the cases, and the traces with no case, that have had no event since then. Returns how many events."""
-        deleted, reached = 0, ""
+    def prune(self, before: datetime, *, keep: Container[str] = (), dry_run: bool = False) -> int:
+        """Delete the cases, and the traces with no case, that have had no event since then. Returns how many events.
+
+        The traces in `keep` stay.
+        """
+        order, count = (events.c.ts, events.c.seq), 0
+        page = old = _old(timestamp(before)).order_by(*order).limit(PAGE)
         while True:
             # In short transactions, so that writers get their turn.
             with self.transaction() as connection:
-                page = _old(timestamp(before)).where(events.c.ts >= reached).order_by(events.c.ts).limit(_PAGE)
                 if not (rows := connection.execute(page).all()):
-                    return deleted
-                gone = connection.execute(delete(events).where(events.c.seq.in_([each.seq for each in rows])))
-            deleted, reached = deleted + gone.rowcount, rows[-1].ts
+                    return count
+                going = [each.seq for each in rows if each.trace_id not in keep]
+                if not dry_run:
+                    connection.execute(delete(events).where(events.c.seq.in_(going)))
+            count, last = count + len(going), rows[-1]
+            page = old.where(events.c.ts >= last.ts, tuple_(*order) > (last.ts, last.seq))
 
 
-def _old(before: str) -> "Select[int, str]":
+def _old(before: str) -> "Select[int, str, str]":
     """The events of traces that are neither recent themselves, nor part of a case that is."""
     sibling, in_same_case = events.alias(), events.alias()
     case_is_recent = exists().where(in_same_case.c.case_id == sibling.c.case_id, in_same_case.c.ts >= before)
     is_kept = exists().where(sibling.c.trace_id == events.c.trace_id, or_(sibling.c.ts >= before, case_is_recent))
-    return select(events.c.seq, events.c.ts).where(events.c.ts < before, ~is_kept)
+    return select(events.c.seq, events.c.ts, events.c.trace_id).where(events.c.ts < before, ~is_kept)

@@ -6,9 +6,11 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from wxokit.runtime.destinations import Event
 
+from .reading import Reading
 from .rows import FORMAT, VERSION_TABLE, inserts, row
 
 #: How long a write waits for another, in seconds.
@@ -47,9 +49,30 @@ def connect(path: Path) -> sqlite3.Connection:
 def append_if_current(path: Path, events: Sequence[Event]) -> bool:
     """Add events to a store that needs no migration, which spares a short command the import of SQLAlchemy."""
     with suppress(sqlite3.Error, OSError), closing(connect(path)) as connection:
-        if connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(FORMAT,)]:
+        if _is_current(connection):
             with connection:
                 for statement, values in inserts(list(map(row, events)), "?"):
                     connection.execute(statement, values)
             return True
     return False
+
+
+def find_if_current(path: Path, identifier: str | None) -> list[Event] | None:
+    """`find`, or with no identifier `latest`, on the same terms."""
+    with suppress(sqlite3.Error, OSError), closing(connect(path)) as connection:
+        if _is_current(connection):
+            reading = _Reading(connection)
+            return reading.find(identifier) if identifier else reading.latest()
+    return None
+
+
+def _is_current(connection: sqlite3.Connection) -> bool:
+    return connection.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchall() == [(FORMAT,)]
+
+
+class _Reading(Reading):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def fetch(self, statement: str, *values: object) -> Sequence[Any]:
+        return self._connection.execute(statement, values).fetchall()
