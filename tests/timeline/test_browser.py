@@ -30,6 +30,8 @@ def browser(program):
 def page(browser):
     """No script may fail, and the content security policy may have nothing to block."""
     with browser.new_context() as context:
+        # So that a live update comes without a wait of two seconds.
+        context.add_init_script("{ const wait = setTimeout; setTimeout = (job, ms) => wait(job, ms / 5); }")
         page, problems = context.new_page(), []
         page.on("pageerror", problems.append)
         page.on("console", lambda message: "Content Security" in message.text and problems.append(message.text))
@@ -143,6 +145,7 @@ def agent(tmp_path, database_url):
         yield stack.enter_context(httpx.Client(base_url=url, headers={"X-Orchestrate-Token": AGENT}, timeout=60))
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_person_approves_rejects_and_resumes_real_runs(page, agent, start_ui, tmp_path):
     def run(case_id):
         return agent.post("/run", json={"case_id": case_id, "question": MARKUP}).json()

@@ -268,6 +268,12 @@ class TestOnOneDatabase:
         monkeypatch.setattr(lifecycle, "_CATCHING_UP", 60)
         assert tool.status("C-1").result == "approver: Fine"
 
+    def test_an_approvers_token_is_in_no_event(self, stored):
+        os.environ["WXOKIT_APPROVERS"] = f"other=someone-elses-token,approver = {OWN}"
+        tool = case_tool([])
+        tool("C-1")
+        assert OWN not in tool.reject("C-1", PERSON, note=f"Pasted {OWN} here").message + json.dumps(stored("C-1"))
+
     def test_a_name_is_not_a_person(self):
         tool = case_tool([])
         tool("C-1")

@@ -1,5 +1,6 @@
 """How a meta-tool is written and set up."""
 
+import asyncio
 import inspect
 import os
 import subprocess
@@ -8,11 +9,13 @@ import threading
 from typing import Annotated
 
 import pytest
+import uvicorn
 from fastapi import Depends, FastAPI, Header
 from pydantic import BaseModel, Field, SecretStr
+from uvicorn.lifespan.on import LifespanOn
 
 from wxokit import DefinitionError
-from wxokit.backend import build_public_spec, lifecycle, meta_tool
+from wxokit.backend import build_public_spec, expose, lifecycle, meta_tool
 from wxokit.scaffold import create
 from wxokit.store import StoreError
 
@@ -123,6 +126,19 @@ def test_mistakes_in_settings(name, value, said):
     with pytest.raises(StoreError, match=said) as raised:
         meta_tool(key="reference")(no_key)("C-1")
     assert "hunter22" not in str(raised.value)
+
+
+def test_a_mistake_in_settings_stops_the_start_up_with_no_traceback(caplog):
+    os.environ["WXOKIT_DATABASE"] = "nowhere"
+    caplog.set_level("ERROR", "uvicorn.error")
+    app = FastAPI()
+    app.post("/run", description="Run.")(meta_tool(key="reference")(no_key))
+    expose(app, ["*"])
+    lifespan = LifespanOn(uvicorn.Config(app, log_config=None, ws="none"))
+    asyncio.run(lifespan.startup())
+    assert lifespan.should_exit
+    assert "Meta-tools cannot start. WXOKIT_DATABASE names no database" in caplog.text
+    assert "Traceback" not in caplog.text
 
 
 SERVES_ONLY_EXPOSE = """

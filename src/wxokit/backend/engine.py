@@ -58,6 +58,9 @@ class Engine:
                 "executor_id": own_id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "WARNING",
+                # Nothing here sends DBOS's notifications, yet each shutdown waits for their listener's next look.
+                "use_listen_notify": False,
+                "notification_listener_polling_interval_sec": 0.1,
             }
         )
         if DBOS.executor_id != own_id:

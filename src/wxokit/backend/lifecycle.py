@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wxokit.runtime.errors import DefinitionError
 from wxokit.runtime.steps import current_recorder
-from wxokit.store import flush
+from wxokit.store import StoreError, flush
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -67,6 +67,8 @@ def stop() -> None:
 async def run_lifespan(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
     """Runs go on only while the app is up: after its own start-up, and before its own shutdown."""
 
+    mistake = ""
+
     async def stopping() -> Message:
         message = await receive()
         if message["type"] == "lifespan.shutdown" and _tools:
@@ -74,8 +76,16 @@ async def run_lifespan(app: ASGIApp, scope: Scope, receive: Receive, send: Send)
         return message
 
     async def starting(message: Message) -> None:
+        nonlocal mistake
         if message["type"] == "lifespan.startup.complete" and _tools:
-            await run_in_threadpool(ledger)
+            try:
+                await run_in_threadpool(ledger)
+            except StoreError as error:
+                # Raised on, so that the app undoes its start-up. It then reports a traceback, which is replaced.
+                mistake = f"Meta-tools cannot start. {error}"
+                raise
+        elif message["type"] == "lifespan.startup.failed" and mistake:
+            message = {**message, "message": mistake}
         elif message["type"].startswith("lifespan.shutdown."):
             # uvicorn ends by raising again the signal that stopped it, which waits for no thread.
             await run_in_threadpool(flush)

@@ -1,6 +1,7 @@
 """Where the commands that run in a project keep its events."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -70,7 +71,7 @@ def read_history(project: Project, progress: Callable[[str], None], identifier: 
     """The store's name, and the events that the identifier names there, or with none those of the last call."""
     with suppress(StoreError):
         path = sqlite_path(normalise_url(trace_setting(project)))
-        is_ready = path and path.is_file() and not earlier_file(project)
+        is_ready = path and os.path.isfile(path) and not earlier_file(project)
         if path and is_ready and (events := find_if_current(path, identifier)) is not None:
             return shown(path), events
     with open_history(project, progress) as store:
@@ -78,6 +79,13 @@ def read_history(project: Project, progress: Callable[[str], None], identifier: 
 
 
 def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise ProjectError(f"{shown(path)} does not exist yet. `wxokit call` and `wxokit check` write it.")
+    try:
+        # Not by opening it: closing a SQLite file would release this process's locks on it.
+        is_usable = stat.S_ISREG(path.stat().st_mode) and os.access(path, os.R_OK)
+    except FileNotFoundError:
+        raise ProjectError(f"{shown(path)} does not exist yet. `wxokit call` and `wxokit check` write it.") from None
+    except OSError:
+        is_usable = False
+    if not is_usable:
+        raise ProjectError(f"{shown(path)} is not a file that can be read. Check WXOKIT_TRACE.")
     return path

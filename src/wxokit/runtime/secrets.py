@@ -167,6 +167,7 @@ def secrets_in(environment: Environment) -> frozenset[str]:
         for name, value in environment.variables.items()
         if len(value) >= 8 and not name.startswith("WXO_") and name != "PWD" and is_secret_name(name)
     ]
+    found += re.findall(r"=\s*([^,\s]{8,})", environment.variables.get("WXOKIT_APPROVERS", ""))
     for connection in environment.connections.values():
         for key, value in connection.entries.items():
             if is_secret_name(key) or is_opaque(value):

@@ -30,7 +30,7 @@ def normalise_url(setting: str) -> str:
     if match := _POSTGRES(setting):
         return f"postgresql+psycopg://{match[1]}"
     path = unquote(match[1]) if (match := _SQLITE(setting)) else setting if _is_file(setting) else None
-    if path is None or path == ":memory:":
+    if path is None or path == ":memory:" or "\0" in path:
         raise StoreError(
             "A database is named as sqlite:///PATH, as a path ending in .db, or as postgresql://USER:PASSWORD@HOST/NAME."
         )
