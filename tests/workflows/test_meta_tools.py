@@ -343,6 +343,7 @@ class TestOnOneDatabase:
             case_id: str
             request: UUID = Field(default_factory=uuid4)
             pin: SecretStr = SecretStr("")
+            tags: list[str] = []
 
         @meta_tool
         def flow(case: Case) -> UUID:
@@ -350,6 +351,8 @@ class TestOnOneDatabase:
 
         assert flow(Case(case_id="C-1", pin="1234")) == flow(Case(case_id="C-1", pin="1234"))
         assert failure(flow, Case(case_id="C-1", pin="4321"))[0] == 409
+        (tagged := Case(case_id="C-1", pin="1234")).tags.append("urgent")
+        assert "with another tags." in failure(flow, tagged)[1]
         flow(Case(case_id="C-2", request=uuid4()))
         assert failure(flow, Case(case_id="C-2"))[0] == 409
 

@@ -86,8 +86,12 @@ class MetaTool(Generic[P, T]):
         record = earlier or ledger.start(
             self.name, key, text, origin_of(call, key if name == "case_id" else None, sent)
         )
-        # A default may be made anew for each call, or have changed in a redeploy.
-        if record.origin.get("sent") != sent and (changed := self.parameters.differences(record.arguments, text)):
+        changed = self.parameters.differences(record.arguments, text)
+        if record.origin.get("sent") == sent:
+            # A default may be made anew for each call, or differ after a redeploy. One changed in place still counts.
+            unset = {name: value for name, value in arguments if name not in arguments.model_fields_set}
+            changed = [each for each in changed if isinstance(unset.get(each), list | dict | set | BaseModel)]
+        if changed:
             raise RunError(
                 409,
                 f"{self.name} already has a run for {name} {key}, with another {' and '.join(changed)}. "
