@@ -1,15 +1,14 @@
 """A backend to be killed. Each step notes that it ran, and stays in its work while a file holds it there."""
 
 import os
-import socket
+import threading
 import time
 from pathlib import Path
 
-import uvicorn
 from fastapi import FastAPI
 
 from wxokit import write_audit
-from wxokit.backend import Approver, Run, approval, expose, idempotency_key, meta_tool, step
+from wxokit.backend import Approver, Run, approval, expose, idempotency_key, lifecycle, meta_tool, step
 
 app = FastAPI()
 FLOW = os.environ["FLOW"].split()
@@ -47,9 +46,12 @@ def approve_case(case_id: str, approver: Approver) -> Run[list[str]]:
     return run_full_case.approve(case_id, approver)
 
 
-expose(app, ["*"])
+def say_when_stopping():
+    while not (engine := lifecycle._engine):
+        time.sleep(0.05)
+    engine.stopping.wait()
+    Path("stopping").touch()
 
-if __name__ == "__main__":
-    listener = socket.create_server(("127.0.0.1", 0))
-    print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+
+expose(app, ["*"])
+threading.Thread(target=say_when_stopping, daemon=True).start()

@@ -1,9 +1,9 @@
 """Real backend processes that are killed, stopped and redeployed."""
 
+import multiprocessing
 import os
 import signal
-import subprocess
-import sys
+import socket
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,15 +18,30 @@ RESULT = ["approver" if name == "approval" else name for name in FLOW]
 AGENT, APPROVER = "the-agents-own-token", "the-approvers-own-token"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
+# Imports are most of a backend's start, so where it can be, they are done once for all.
+PROCESSES = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
+PROCESSES.set_forkserver_preload(["alembic.command", "fastapi", "psycopg", "uvicorn", "wxokit.backend.engine"])
+SERVE = """
+import os, runpy, uvicorn
+os.chdir(folder)
+os.environ.clear()
+os.environ.update(variables)
+uvicorn.Server(uvicorn.Config(runpy.run_path(path)["app"], log_level="warning", ws="none")).run([listener])
+"""
+
 
 def only(kind):
     return pytest.mark.parametrize("database_url", [kind], indirect=True)
 
 
 class Backend:
-    def __init__(self, process):
-        self.process = process
-        self.url = f"http://127.0.0.1:{int(process.stdout.readline())}"
+    def __init__(self, folder, variables):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            path = str(Path(__file__).with_name("cases_backend.py"))
+            names = {"folder": folder, "variables": variables, "path": path, "listener": listener}
+            self.process = PROCESSES.Process(target=exec, args=(SERVE, names))
+            self.process.start()
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 
     def ask(self, method, path, **options):
         answer = requests.request(method, self.url + path, **{"headers": {"X-Orchestrate-Token": AGENT}, **options})
@@ -45,7 +60,7 @@ class Backend:
 
     def kill(self):
         self.process.kill()
-        self.process.wait()
+        self.process.join()
 
 
 class Site:
@@ -62,15 +77,9 @@ class Site:
         (folder / "ran.txt").touch()
 
     def start(self, flow=FLOW, **variables):
-        process = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("cases_backend.py")],
-            cwd=self._folder,
-            env=os.environ | self._variables | {"FLOW": " ".join(flow)} | variables,
-            stdout=subprocess.PIPE,
-        )
-        self._stack.enter_context(process)
-        self._stack.callback(process.kill)
-        return Backend(process)
+        backend = Backend(self._folder, os.environ | self._variables | {"FLOW": " ".join(flow)} | variables)
+        self._stack.callback(backend.kill)
+        return backend
 
     def hold(self, case, name):
         (path := self._folder / f"hold {case.replace('/', '-')} {name}").touch()
@@ -168,17 +177,18 @@ def test_a_decision_made_while_no_backend_is_up_is_acted_on(site, until, runs):
 
 
 @posix
-def test_a_redeploy_lets_the_running_step_finish(site, until):
+def test_a_redeploy_lets_the_running_step_finish(site, until, tmp_path):
     old, hold = site.start(["one", "two", "three"], WXOKIT_LEASE_SECONDS="600"), site.hold("C-1", "two")
     old.run("C-1")
     until(lambda: site.counts("C-1")["two"])
     old.process.terminate()
+    until((tmp_path / "stopping").exists)
     # Another app on the same database has no code for this run, and leaves it alone.
     other = site.start(["other"], TOOL="another_tool")
     other.run("C-2")
     until(lambda: other.at("C-2", "completed"))
     hold.unlink()
-    old.process.wait()
+    old.process.join()
 
     new = site.start(["one", "two", "three", "added"])
     assert until(lambda: new.at("C-1", "completed"))["result"] == ["one", "two", "three", "added"]
@@ -208,11 +218,11 @@ def test_a_process_that_was_taken_for_dead_does_not_go_on_when_it_wakes(site, un
     frozen, hold = site.start(["one", "two"]), site.hold("C-1", "one")
     frozen.run("C-1")
     until(lambda: site.counts("C-1")["one"])
-    frozen.process.send_signal(signal.SIGSTOP)
+    os.kill(frozen.process.pid, signal.SIGSTOP)
     hold.unlink()
     other = site.start(["one", "two"], WXOKIT_LEASE_SECONDS="600")
     until(lambda: other.at("C-1", "completed"))
-    frozen.process.send_signal(signal.SIGCONT)
+    os.kill(frozen.process.pid, signal.SIGCONT)
     frozen.process.terminate()
-    frozen.process.wait()
+    frozen.process.join()
     assert site.counts("C-1") == {"one": 2, "two": 1}
