@@ -65,6 +65,9 @@ def test_prune_asks_first(wxokit, store, database_url, make_event):
         ("", ["trace"], 1, "wxokit.db does not exist yet"),
         ("", ["prune", "--older-than", "30"], 2, "such as 90d"),
         ("typo.db", ["prune", "--older-than", "30d"], 1, "typo.db does not exist yet"),
+        pytest.param("a" * 300 + ".db", ["trace"], 1, "not a file that can be read", id="long database"),
+        pytest.param("a" * 300 + ".jsonl", ["ui", "--port", "0"], 1, "not a file that can be read", id="long file"),
+        ("sqlite:///a%00.db", ["ui", "--port", "0"], 1, "sqlite:///PATH"),
         ("otlp", ["trace"], 1, "does not name a database"),
         ("a.jsonl", ["prune", "--older-than", "30d"], 1, "does not name a database"),
         ("sqlite:a.db", ["trace"], 1, "sqlite:///PATH"),
@@ -76,6 +79,14 @@ def test_prune_asks_first(wxokit, store, database_url, make_event):
 def test_mistakes_are_explained(wxokit, setting, arguments, code, message):
     os.environ["WXOKIT_TRACE"] = setting
     assert message in wxokit(*arguments, code=code).stderr
+
+
+def test_trace_reads_sqlite_without_sqlalchemy(wxokit, make_event):
+    with open_store(".wxokit/wxokit.db") as store:
+        store.append([make_event(case_id="2024/001")])
+    command = [sys.executable, "-X", "importtime", "-m", "wxokit", "trace", "2024/001"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert ("case 2024/001" in done.stdout, "sqlalchemy" in done.stderr) == (True, False)
 
 
 WRAPPINGS = {
