@@ -13,7 +13,7 @@ from openapi_spec_validator import OpenAPIV30SpecValidator
 
 from wxokit.project.specs import convert_source
 
-pytestmark = pytest.mark.shared
+pytestmark = [pytest.mark.shared, pytest.mark.corpus]
 CORPUS = Path(__file__).parents[3] / "shared/corpus"
 ROWS = csv.DictReader((CORPUS / "verdicts.tsv").read_text().splitlines() if CORPUS.exists() else [], delimiter="\t")
 METHODS = ("get", "put", "post", "delete", "patch", "options", "head", "trace")

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
-from hmac import compare_digest
 from urllib.parse import unquote_to_bytes
 
 from starlette.types import Scope
 
 from wxokit.runtime.connections import Environment, environment
+from wxokit.runtime.incoming import is_token
 from wxokit.runtime.secrets import spellings
 
 TOKEN_VARIABLE = "WXOKIT_AGENT_TOKEN"
@@ -28,14 +28,7 @@ def presented(
     tokens: tuple[bytes, ...], headers: Iterable[tuple[bytes, bytes]], names: Collection[bytes] | None
 ) -> bool:
     """Whether one of these headers, or with None any, holds one of the tokens. The comparison takes constant time."""
-    found = False
-    for name, value in headers:
-        if names is None or name in names:
-            if value[:7].lower() == b"bearer ":
-                value = value[7:].lstrip()
-            for token in tokens:
-                found |= compare_digest(value, token)
-    return found
+    return sum(is_token(value, tokens) for name, value in headers if names is None or name in names) > 0
 
 
 def presented_anywhere(tokens: tuple[bytes, ...], scope: Scope) -> bool:

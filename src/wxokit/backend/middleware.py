@@ -16,6 +16,7 @@ from wxokit.runtime.coercion import Problem
 from wxokit.runtime.coercion.limits import MAX_BYTES, TOO_LARGE
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, current_call
+from wxokit.runtime.incoming import trace_parent
 
 from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
 from .approvers import HEADER, PERSON, identify
@@ -23,8 +24,6 @@ from .arguments import Reading
 from .lifecycle import run_lifespan
 from .responses import HTTPError, Watcher, answer_with
 from .routes import PublicOperation, Routes
-
-_traceparent = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}").match
 
 
 class ToolMiddleware:
@@ -90,8 +89,8 @@ class ToolMiddleware:
             call.redactor.learn(
                 [headers.get(name, b"").decode("latin-1").rpartition(" ")[2] for name in operation.carriers]
             )
-        if b"traceparent" in headers and (parent := _traceparent(headers[b"traceparent"])):
-            call.trace_id, call.parent_id = parent[1].decode(), parent[2].decode()
+        if b"traceparent" in headers and (parent := trace_parent(headers[b"traceparent"])):
+            call.trace_id, call.parent_id = parent
         watcher, running = Watcher(call, send), current_call.set(call)
         try:
             body = await _read(receive, headers) if operation.arguments.has_body else b""
