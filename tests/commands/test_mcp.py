@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from test_ibm_cli import tenant  # noqa: F401 - a fixture
+
+from wxokit.project.toolkits import is_toolkit
 
 FAR_SERVER = Path(__file__).parents[1] / "gateway/far_server.py"
 TOOLKIT = "wxo/tools/mcp/far.yaml"
@@ -90,7 +91,7 @@ def test_a_local_toolkit(local, wxokit, write):
         {"evals/none.yaml": "calls:\n  - {tool: 'far:variable', args: {note: REGION}, expect: {result: {found: null}}}"}
     )
     checked = wxokit("check")
-    assert checked.stdout.endswith("3 passed, 0 failed\n")
+    assert checked.stdout.count("ok    scenario") == 2
     assert "WxO may misread far:plant, whose schema has a $ref" in checked.stderr
 
 
@@ -134,7 +135,8 @@ def test_drift_is_reported_and_accepted(local, wxokit, write):
     ]
 
     wxokit("add", "mcp", "far", "--update")
-    assert "purge is not in far.tools.json" in wxokit("check").stderr
+    assert "purge is not in far.tools.json" in wxokit("build").stderr
+    assert "drifted" not in wxokit("call", "far:order", "quantity=1").stderr
 
 
 @pytest.mark.parametrize(
@@ -158,8 +160,6 @@ def test_a_toolkit_with_no_snapshot_is_asked(wxokit, write, far):
 
 
 def test_a_rest_api_behind_the_gateway_is_checked_against_its_mock(scaffold, wxokit, write):
-    for path in scaffold.glob("evals/*.yaml"):
-        path.unlink()
     with open("wxokit.toml", "a") as file:
         file.write(
             '[gateway.people]\nopenapi = "mocks.ad:app"\nserver = "https://ad.example.com"\nconnection = "ad_demo"\n'
@@ -296,9 +296,32 @@ def test_ibms_parser_agrees(local, wxokit, write, shared, far):
 
 
 @pytest.mark.shared
-def test_ibms_cli_imports_a_local_toolkit(local, wxokit, tenant):  # noqa: F811
+def test_ibms_cli_imports_a_local_toolkit(local, wxokit, tenant):
     tenant.run("orchestrate connections import -f wxo/connections/far.yaml")
     tenant.run(wxokit("build").stdout)
     (sent,) = tenant.created("toolkits")
     assert (sent["mcp"]["command"], sent["mcp"]["args"]) == ("python", ["far server.py", "far.jsonl"])
     assert (list(sent["mcp"]["connections"]), tenant.unpack()[1]) == (["far"], ["far server.py"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_one"),
+    [
+        ("flow.yaml", "{spec_version: v1, kind: mcp, name: far, command: x}", True),
+        ("indented.yaml", "  spec_version: v1\n  kind: mcp\n", True),
+        ("broken.yaml", HEAD + "tools: [", True),
+        ("tabs.json", '{\n\t"spec_version": "v1",\n\t"kind": "mcp"\n}', True),
+        ("python.yaml", "spec_version: v1\nkind: python\nname: mcp\n", False),
+        ("cluster.yaml", "apiVersion: v1\nkind: MCP\n", False),
+        ("agent.json", '{"spec_version": "v1", "kind": "native", "context": {"kind": "mcp"}}', False),
+    ],
+)
+def test_a_toolkit_is_told_as_lint_tells_it(tmp_path, name, text, is_one):
+    (tmp_path / name).write_text(text)
+    assert is_toolkit(tmp_path / name) == is_one
+
+
+@pytest.mark.parametrize("url", ["http://[${PLACE}/mcp", "http://[:::]/mcp", "http://127.0.0.1:99999/mcp"])
+def test_an_address_that_cannot_be_one(wxokit, monkeypatch, url):
+    monkeypatch.setenv("PLACE", "::1")
+    assert "must be an http or https address" in wxokit("add", "mcp", "far", "--url", url, code=1).stderr

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import threading
+import time
 from typing import TYPE_CHECKING, Any
 
 from starlette.concurrency import run_in_threadpool
@@ -10,13 +11,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wxokit.runtime.errors import DefinitionError
 from wxokit.runtime.steps import current_recorder
-from wxokit.store import flush
+from wxokit.store import StoreError, flush
 
 if TYPE_CHECKING:
     from .engine import Engine
     from .ledger import Ledger
     from .meta_tools import MetaTool
 
+_CATCHING_UP = 3.0
 _tools: dict[str, "MetaTool[Any, Any]"] = {}
 _engine: "Engine | None" = None
 _lock = threading.RLock()
@@ -48,6 +50,11 @@ def ledger() -> "Ledger":
         return _engine.ledger
 
 
+def time_to_catch_up() -> float:
+    """How many more seconds the engine counts as just started."""
+    return engine.started + _CATCHING_UP - time.monotonic() if (engine := _engine) else 0
+
+
 @atexit.register
 def stop() -> None:
     global _engine
@@ -60,6 +67,8 @@ def stop() -> None:
 async def run_lifespan(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
     """Runs go on only while the app is up: after its own start-up, and before its own shutdown."""
 
+    mistake = ""
+
     async def stopping() -> Message:
         message = await receive()
         if message["type"] == "lifespan.shutdown" and _tools:
@@ -67,8 +76,16 @@ async def run_lifespan(app: ASGIApp, scope: Scope, receive: Receive, send: Send)
         return message
 
     async def starting(message: Message) -> None:
+        nonlocal mistake
         if message["type"] == "lifespan.startup.complete" and _tools:
-            await run_in_threadpool(ledger)
+            try:
+                await run_in_threadpool(ledger)
+            except StoreError as error:
+                # Raised on, so that the app undoes its start-up. It then reports a traceback, which is replaced.
+                mistake = f"Meta-tools cannot start. {error}"
+                raise
+        elif message["type"] == "lifespan.startup.failed" and mistake:
+            message = {**message, "message": mistake}
         elif message["type"].startswith("lifespan.shutdown."):
             # uvicorn ends by raising again the signal that stopped it, which waits for no thread.
             await run_in_threadpool(flush)

@@ -1,14 +1,16 @@
 """Where the commands that run in a project keep its events."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wxokit.runtime.destinations import is_event_file
+from wxokit.runtime.destinations import Event, is_event_file
 from wxokit.store import StoreError, is_database, normalise_url, open_store
 from wxokit.store.jsonl import EventFile
+from wxokit.store.sqlite import find_if_current
 from wxokit.store.urls import sqlite_path
 
 from .config import Project
@@ -65,7 +67,25 @@ def open_history(project: Project, progress: Callable[[str], None], *, create: b
         raise ProjectError(str(error)) from None
 
 
+def read_history(project: Project, progress: Callable[[str], None], identifier: str | None) -> tuple[str, list[Event]]:
+    """The store's name, and the events that the identifier names there, or with none those of the last call."""
+    with suppress(StoreError):
+        path = sqlite_path(normalise_url(trace_setting(project)))
+        is_ready = path and os.path.isfile(path) and not earlier_file(project)
+        if path and is_ready and (events := find_if_current(path, identifier)) is not None:
+            return shown(path), events
+    with open_history(project, progress) as store:
+        return shown(store.path) if store.path else store.name, store.find(identifier) if identifier else store.latest()
+
+
 def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise ProjectError(f"{shown(path)} does not exist yet. `wxokit call` and `wxokit check` write it.")
+    try:
+        # Not by opening it: closing a SQLite file would release this process's locks on it.
+        is_usable = stat.S_ISREG(path.stat().st_mode) and os.access(path, os.R_OK)
+    except FileNotFoundError:
+        raise ProjectError(f"{shown(path)} does not exist yet. `wxokit call` and `wxokit check` write it.") from None
+    except OSError:
+        is_usable = False
+    if not is_usable:
+        raise ProjectError(f"{shown(path)} is not a file that can be read. Check WXOKIT_TRACE.")
     return path
