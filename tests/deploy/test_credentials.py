@@ -89,6 +89,7 @@ def test_entries_that_only_the_tenant_has_are_not_wiped(project, tenant):
     [
         ("bearer", f'"{SECRET}" = "token"', "takes only these entries: token"),
         ("basic", f'password = "{SECRET}"', "Its entries are username, password"),
+        ("bearer", 'token = ""', "token is empty"),
         ("key_value", f'url = "{SECRET}"', "drops an entry named url"),
         ("bearer", f"token = {SECRET}", "is not valid TOML"),
     ],

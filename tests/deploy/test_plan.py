@@ -131,6 +131,14 @@ def test_what_is_left_out(project, tenant):
     assert sorted(tenant.snapshot()) == ["agents helper", "tools count"]
 
 
+def test_a_project_in_another_folder(project, tenant, monkeypatch, tmp_path):
+    project.write(SMALL | {"old/a.yaml": agent("a", "style: sideways"), "wxokit.toml": "[deploy]\nexclude = 'old'"})
+    monkeypatch.chdir(tmp_path)
+    project.deploy(str(project.root))
+    monkeypatch.chdir(project.root / "tools")
+    assert project.plan(code=0) == {}
+
+
 def test_names_stay_text(project, tenant):
     name = "a&names=b #ñ"
     project.write({"agents/a.yaml": agent(json.dumps(name)), "wxokit.toml": "[lint]\nselect = ['syntax-error']"})

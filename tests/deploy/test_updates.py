@@ -160,6 +160,14 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     assert list(project.plan(code=0)) == ["credentials api (draft)"]
 
 
+def test_a_tool_that_the_new_server_lacks_is_a_failure(project, tenant):
+    project.write(WHOLE)
+    project.deploy()
+    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    tenant.server_tools.remove("get_contact")
+    assert "The agent has lost crm:get_contact" in project.deploy("--replace-toolkits", code=1).stdout
+
+
 def test_the_projects_agents_are_linked_again_with_no_local_record(project, tenant):
     project.write(WHOLE)
     project.deploy()
@@ -208,3 +216,47 @@ def test_a_flow_is_updated_in_place(project, tenant):
     project.deploy()
     assert tenant.writes() == ["PUT tools/<count_twice>"]
     assert "again" not in tenant.named("tools", "count_twice")["binding"]["flow"]["model"]["nodes"]
+
+
+def test_a_flow_with_a_form_is_the_same_each_time(project, tenant):
+    steps = """user = aflow.userflow()
+    form = user.form(name="ask", display_name="Ask")
+    form.text_input_field(name="text", label="Text")
+    user.edge(START, form)
+    user.edge(form, END, button_label="Submit")
+    aflow.sequence(START, user, END)
+    return aflow
+"""
+    project.write({"flows/ask.py": FLOW[: FLOW.index("aflow.sequence")] + steps})
+    project.deploy()
+    assert project.plan(code=0) == {}
+
+    # The same model, as a file that was exported from a tenant.
+    (project.root / "flows/ask.py").unlink()
+    project.write({"flows/ask.json": json.dumps(tenant.named("tools", "count_twice")["binding"]["flow"]["model"])})
+    assert "unchanged tool count_twice" in project.deploy().stdout
+
+
+def test_a_knowledge_base_on_an_index_of_ones_own(project, tenant):
+    index = {
+        "app_id": "api",
+        "elastic_search": {
+            "url": "https://a.example.com",
+            "index": "one",
+            "field_mapping": {"title": "t", "body": "b"},
+        },
+    }
+    project.write({name: CONNECTED[name] for name in ("connections/api.yaml", "wxokit.secrets.toml")})
+    project.write(
+        {
+            "manual.yaml": KNOWLEDGE.replace(
+                "documents: [a.txt]", f"conversational_search_tool: {{index_config: [{index}]}}"
+            )
+        }
+    )
+    project.deploy()
+    assert list(project.plan(code=0)) == ["credentials api (draft)"]
+    project.edit("manual.yaml", "'one'", "'two'")
+    project.deploy()
+    (sent,) = tenant.snapshot()["knowledge-bases manual"]["conversational_search_tool"]["index_config"]
+    assert (sent["connection_id"], sent["elastic_search"]["index"]) == ("<api>", "two")

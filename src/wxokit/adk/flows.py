@@ -7,8 +7,10 @@ Here it is answered from the tools that the tenant will have, so a plan can be m
 import inspect
 import json
 import os
+import random
 import subprocess
 import sys
+import uuid
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,9 +24,11 @@ Json = dict[str, Any]
 def compile_flows(file: Path, folders: list[Path], tools: list[Json]) -> list[Json]:
     """The model of each flow that a file defines. `folders` are where its imports are found."""
     request = {"file": str(file), "folders": list(map(str, folders)), "tools": tools}
-    command = [sys.executable, "-B", "-P", "-m", __name__]
+    command, environment = [sys.executable, "-B", "-P", "-m", __name__], os.environ | {"PYTHONHASHSEED": "0"}
     try:
-        done = subprocess.run(command, input=json.dumps(request).encode(), capture_output=True, timeout=TIME_LIMIT)
+        done = subprocess.run(
+            command, input=json.dumps(request).encode(), capture_output=True, env=environment, timeout=TIME_LIMIT
+        )
         answer = json.loads(done.stdout or b"{}")
     except subprocess.TimeoutExpired:
         raise AdkError(f"it was still loading after {TIME_LIMIT:g} s") from None
@@ -44,11 +48,19 @@ class _Tools:
         return next((tool for tool in self._tools if tool.get("id") == id), "")
 
 
+def _repeat_ids(seed: str) -> None:
+    """The ADK gives forms, edges and document classes random ids, so the same file would never give the same model."""
+    numbers = random.Random(seed)
+    for name in ("uuid4", "uuid5"):
+        setattr(uuid, name, lambda *_: uuid.UUID(int=numbers.getrandbits(128), version=4))
+
+
 def _compile(request: Json) -> list[Json]:
     builder: Any = import_module("ibm_watsonx_orchestrate.flow_builder.flows.flow")
     wrapper = import_module("ibm_watsonx_orchestrate.flow_builder.flows.decorators").FlowWrapper
     builder.instantiate_client = lambda *_, **__: _Tools(request["tools"])
     file = Path(request["file"])
+    _repeat_ids(file.name)
     # As a member of its folder's package, as IBM loads it, so that relative imports work.
     sys.path += [str(file.parents[1]), *request["folders"]]
     package = sys.modules["_wxokit_flows"] = type(sys)("_wxokit_flows")

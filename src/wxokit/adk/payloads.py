@@ -119,6 +119,8 @@ def credentials(kind: str, entries: dict[str, str], where: str) -> dict[str, Jso
         raise AdkError(
             f"{where}: a connection of type {kind} takes only these entries: {', '.join(allowed) or 'none'}."
         )
+    if empty := [key for key, value in given.items() if not value.strip()]:
+        raise AdkError(f"{where}: {empty[0]} is empty, and would wipe what is stored. Fill it in, or remove it.")
     try:
         with refusals(where):
             type = connections.ConnectionType(kind)

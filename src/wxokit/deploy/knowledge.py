@@ -65,7 +65,7 @@ def _knowledge_base(plan: Plan, source: KnowledgeSource) -> Step:
     compared = {
         key: value for key, value in declared.items() if key != "kind" and (key in have or not source.documents)
     }
-    step.changes = list(changes(have, compared))
+    step.changes = list(changes(have, plan.state.linked(compared)))
     if blanked := [change.field for change in step.changes if change.blanks]:
         step.needs["--clear-fields"] = f"this blanks {', '.join(blanked)}"
     status = tenant.knowledge_status(row["id"]) if source.documents or have.get("prioritize_built_in_index") else {}

@@ -90,7 +90,7 @@ class State:
         return [row for ref, rows in self._rows.items() if ref.kind == kind for row in rows.values()]
 
     def linked(self, value: Any) -> Any:
-        """A value from the tenant, with a `Ref` for each id that is known."""
+        """A value with a `Ref` for each id that is known."""
         return mapped(value, lambda leaf: self._refs.get(leaf, leaf) if isinstance(leaf, str) else leaf)
 
     def note(self, ref: Ref, id: str | None) -> None:

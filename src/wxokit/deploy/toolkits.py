@@ -54,7 +54,7 @@ def plan_toolkits(plan: Plan) -> None:
             key: mapped(value, _from_text) for key, value in journal.agents.get(row["id"], {}).items()
         }
         if links:
-            step = Step("link", row["name"], "update", partial(_link, plan, journal, row["id"], links))
+            step = Step("link", row["name"], "update", partial(_link, plan, journal, row, links))
             step.notes.append("this agent gets the toolkit's new tools. If it is live, it needs a new release")
             plan.add([step])
 
@@ -77,11 +77,14 @@ def _links(plan: Plan, agent: Json, lost: set[Ref]) -> Json:
     return {key: value for key, value in linked.items() if lost.intersection(refs_in(value))}
 
 
-def _link(plan: Plan, journal: _Journal, id: str, links: Json) -> None:
-    gone = plan.state.absent(refs_in(links))
+def _link(plan: Plan, journal: _Journal, agent: Json, links: Json) -> None:
+    id, gone = agent["id"], plan.state.absent(refs_in(links))
     kept = {key: [each for each in listed if each not in gone] for key, listed in links.items()}
     plan.tenant.update("native", id, plan.state.resolved(mapped(kept, lambda leaf: None if leaf in gone else leaf)))
     journal.save({id: {}})
+    wanted = plan.sources.uses().get(Ref("agent", agent["name"]), gone)
+    if unplanned := [ref.name for ref in gone if ref in wanted and plan.sources.has_in_a_toolkit(ref)]:
+        raise AdkError(f"The agent has lost {', '.join(unplanned)}, which the toolkit's server no longer has.")
 
 
 def _toolkit(plan: Plan, journal: _Journal, toolkit: ToolkitSource) -> Step:

@@ -98,7 +98,7 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
     step = Step("tool", tool.spec["name"], level="flow" in tool.spec["binding"])
     row = plan.state.find(step.ref)
     have = plan.state.linked(row or {})
-    want = tool.spec | {"binding": _bound(plan, tool, have)}
+    want = plan.state.linked(tool.spec | {"binding": _bound(plan, tool, have)})
     plan.bound.update(refs_in(want))
     tags = list(have.get("tags") or ())
     kept = {key: have[key] for key in payloads.TOOL_FIELDS - _FROM_CODE if have.get(key) is not None}
@@ -113,11 +113,8 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
         is_current = _tag(tags, HASH) == hash_of(tool)
     else:
         is_current, owner = _inspect(plan, tool, row, is_alike=not step.changes)
-    step.changes += (
-        []
-        if is_current or (step.changes and "python" not in want["binding"])
-        else [Change("code" if tool.files else "model")]
-    )
+    if not is_current and ("python" in want["binding"] or not step.changes):
+        step.changes.append(Change("code" if "python" in want["binding"] else "definition"))
     if owner != plan.sources.owner and (step.changes or owner or "--adopt" in plan.flags):
         step.changes.append(Change("owner", owner, plan.sources.owner))
         step.needs["--adopt"] = f"it belongs to {owner}" if owner else "it exists, and was not deployed by wxokit"
