@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from samples import CONNECTED, SMALL, WHOLE, connection
@@ -115,6 +116,7 @@ def test_a_real_kill(project, tenant, last):
     with tenant.lock:
         process = subprocess.Popen([sys.executable, "-m", "wxokit", "deploy", "-y"], stdout=subprocess.DEVNULL)
     assert process.wait(120) != 0
+    assert list(Path.home().iterdir()) == []
     assert tenant.snapshot() != expected
     project.deploy()
     assert tenant.snapshot() == expected

@@ -131,11 +131,11 @@ def test_what_is_left_out(project, tenant):
     assert sorted(tenant.snapshot()) == ["agents helper", "tools count"]
 
 
-def test_a_project_in_another_folder(project, tenant, monkeypatch, tmp_path):
+def test_a_project_in_another_folder(project, tmp_path):
     project.write(SMALL | {"old/a.yaml": agent("a", "style: sideways"), "wxokit.toml": "[deploy]\nexclude = 'old'"})
-    monkeypatch.chdir(tmp_path)
+    os.chdir(tmp_path)
     project.deploy(str(project.root))
-    monkeypatch.chdir(project.root / "tools")
+    os.chdir(project.root / "tools")
     assert project.plan(code=0) == {}
 
 
@@ -231,6 +231,7 @@ def test_the_scaffolds_script_and_example_secrets(project, tenant, tmp_path):
     assert "--backend must be an http or https address" in run(BACKEND_URL="no url; exit 0").stderr
     tenant.has_executor = True
     assert (done := run()).returncode == 0, done.stderr
+    assert "openapi.cases: its server is still https://cases.example.com" in done.stderr
     assert tenant.snapshot()["tools reset_password"]["binding"]["python"]["connections"] == {
         "ad_demo": "<ad_demo>",
         "wxokit": "<wxokit>",

@@ -56,6 +56,12 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
     if report.errors:
         raise ProjectError("\n".join([*report.errors, "The project does not build."]))
     warnings += [warning for built in report.built for warning in built.warnings]
+    warnings += [
+        f"{spec.label}: its server is still {spec.server}. Pass --backend, or set `server` in wxokit.toml."
+        for spec in targets
+        if isinstance(spec, SpecSettings) and spec.served_at and (spec.server or "").endswith(".example.com")
+        if not backend
+    ]
     return Prepared(project, credentials, report.built, resources, warnings)
 
 
