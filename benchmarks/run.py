@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = ("call", "cold_start", "scaling", "convert", "backend", "lint", "store", "steps", "gateway")
+BENCHMARKS = ("call", "cold_start", "scaling", "convert", "backend", "lint", "store", "steps", "gateway", "evals")
 
 if __name__ == "__main__":
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}", flush=True)

@@ -15,6 +15,8 @@ _COMMANDS = {
     "check": "Lint, build every tool and run every scenario, offline.",
     "lint": "Find every fault in a project's files, and fix those that it can.",
     "schemas": "Write JSON Schemas of the ADK's files, for editors.",
+    "eval": "Run scenarios against the tools and agents, locally.",
+    "chat": "Talk to an agent locally, and see its calls.",
     "build": "Make the files that IBM's CLI imports.",
     "call": "Run a tool as the platform would.",
     "show": "Print what the model is told about a tool.",

@@ -1,0 +1,1 @@
+"""Collects scenarios as tests."""
