@@ -3,18 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from wxokit.adk.client import Worker
-from wxokit.build import build, summary
+from wxokit.build import summary
+from wxokit.evals.bench import Bench
 from wxokit.evals.runner import run_scenario
 from wxokit.lint import lint
 from wxokit.lint.output.text import counted, render
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.scenarios import find_scenarios
-from wxokit.project.targets import find_targets
-from wxokit.sandbox import Sandbox
-from wxokit.sandbox.lookup import by_name
+from wxokit.project.scenarios import find_scenarios, is_test_case
 
 
 @dataclass(frozen=True)
@@ -23,32 +20,35 @@ class Result:
 
     title: str
     problems: list[str] = field(default_factory=list)
+    is_scripted: bool = False
 
 
 def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]:
-    targets, scenarios = find_targets(project), find_scenarios(project.root)
-    if not targets:
-        raise ProjectError(f"There are no tools in {project.root}. `wxokit new DIR` starts a project.")
-    with Worker() as worker, Sandbox(project, worker, hermetic=True, progress=progress) as sandbox:
+    found = find_scenarios(project.root)
+    scenarios = [path for path in found if not is_test_case(path)]
+    with Bench(project, progress) as bench:
+        if not bench.has_tools:
+            raise ProjectError(f"There are no tools in {project.root}. `wxokit new DIR` starts a project.")
         if scenarios:
-            # These load while the tools build.
-            worker.start()
-            sandbox.mocks.launch([mock.connection for mock in project.mocks])
+            bench.warm(scenarios)
         yield _lint(project, progress)
-        report = build(project, targets, worker)
-        for built in report.built:
+        for built in bench.report.built:
             for warning in built.warnings:
                 progress(f"warning: {warning}")
             yield Result(f"build {summary(built)}")
-        yield from (Result("build", [error]) for error in report.errors)
-        if report.errors:
+        yield from (Result("build", [error]) for error in bench.report.errors)
+        if bench.report.errors:
             progress("No scenario was run, since a tool did not build.")
             return
         if not scenarios:
             progress("warning: there are no scenarios in evals/, so no tool was called.")
-        tools = by_name(report.built)
+        if len(found) > len(scenarios):
+            progress("IBM's test cases in evals/ are left to `wxokit eval`.")
         for path in scenarios:
-            yield Result(f"scenario {shown(path)}", run_scenario(path, tools, sandbox))
+            run = run_scenario(path, bench)
+            for note in run.notes:
+                progress(f"{shown(path)}: {note}")
+            yield Result(f"scenario {shown(path)}", run.explanation(), is_scripted=True)
 
 
 def _lint(project: Project, progress: Callable[[str], None]) -> Result:

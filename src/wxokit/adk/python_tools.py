@@ -18,7 +18,7 @@ from wxokit.runtime.exits import error_for
 from wxokit.runtime.redaction import Redactor
 from wxokit.runtime.secrets import secrets_in
 
-from .guard import allow_only
+from .guard import allow_only, forbid_writes, hasten_timeouts, reach_only
 
 
 class _Warnings(logging.Handler):
@@ -109,6 +109,14 @@ class _Watched(os._Environ[str]):
         return {name: os._Environ.__getitem__(self, name) for name in self}
 
 
+def _confine(request: dict[str, Any]) -> None:
+    forbid_writes(request["environment"]["WXOKIT_TRACE"])
+    if request["ports"] is not None:
+        reach_only(request["ports"])
+    if request["has_faults"]:
+        hasten_timeouts()
+
+
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     path, warnings = Path(request["file"]), _Warnings()
     os.environ.clear()
@@ -118,6 +126,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     allow_only(frozenset(request["allowed"]))
     try:
         if "call" in request:
+            _confine(request)
             return {"response": _call(_load(path), request["call"])}
         os.environ.__class__ = _Watched
         tools = _describe(_load(path))

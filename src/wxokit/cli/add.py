@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _OPTIONS = {
     "python": (),
     "openapi": ("source", "server", "only"),
     "mcp": ("url", "transport", "command", "package_root", "gateway", "auth", "description", "only", "update"),
-    "scenario": ("tool",),
+    "scenario": ("tool", "from_trace"),
 }
 # Each is an answer, the kind of tool that it calls for, and whether there is a spec or a server to ask for.
 _SITUATIONS = (
@@ -48,12 +49,15 @@ _SITUATIONS = (
 @click.option("--description", metavar="TEXT", help="mcp: the toolkit's description.")
 @click.option("--update", is_flag=True, help="mcp: save the server's tools over the toolkit's snapshot.")
 @click.option("--tool", metavar="TOOL", help="scenario: the tool to call. By default, NAME.")
+@click.option("--from-trace", metavar="ID", help="scenario: replay this call, case or chat, as `trace` names it.")
 def command(words: tuple[str, ...], **options: Any) -> None:
     """Add a tool or a scenario, and print the files that were written. No file of yours is replaced.
 
     KIND is python, openapi, mcp or scenario. Left out, it is asked for. For a toolkit that exists, `add mcp NAME`
     reports how its server has drifted from its snapshot.
     """
+    if words == ("scenario",) and options["from_trace"]:
+        words = ("scenario", "trace_" + re.sub(r"[^A-Za-z0-9]", "_", options["from_trace"])[:32])
     if len(words) > 2 or (len(words) == 1 and words[0] in _OPTIONS):
         raise UsageError("Write `wxokit add KIND NAME`, such as `wxokit add python find_order`.")
     given = {key: value for key, value in options.items() if value}
@@ -65,6 +69,8 @@ def command(words: tuple[str, ...], **options: Any) -> None:
     project = find_project(Path())
     if kind == "python":
         _write(starters.python_tool(project, name))
+    elif "from_trace" in given:
+        _add_recorded(project, name, given)
     elif kind == "scenario":
         _write(starters.scenario(project, name, given.get("tool")))
     elif kind == "mcp":
@@ -96,6 +102,14 @@ def _ask(question: str, otherwise: str, kind: Any = str) -> Any:
         return click.prompt(question, type=kind, err=True)
     except click.Abort:
         raise UsageError(f"There was no answer. {otherwise}") from None
+
+
+def _add_recorded(project: Project, name: str, given: dict[str, Any]) -> None:
+    from wxokit.evals.from_trace import scenario_from_trace
+
+    if "tool" in given:
+        raise UsageError("--tool does not go with --from-trace.")
+    _write(starters.recorded_scenario(project, name, *scenario_from_trace(project, given["from_trace"], progress)))
 
 
 def _add_mcp(project: Project, name: str, given: dict[str, Any]) -> None:

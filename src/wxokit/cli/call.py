@@ -1,4 +1,5 @@
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,13 @@ def command(name: str, pairs: tuple[str, ...], context: tuple[str, ...], no_mock
 
     An MCP tool is TOOLKIT:TOOL. NAME=VALUE sends text, as a careless model would. NAME:=JSON sends a JSON value.
     """
-    arguments, entries = _values(pairs), _values(context)
+    arguments, entries = read_pairs(pairs), read_pairs(context)
     project = find_project(Path())
     with Worker() as worker, Sandbox(project, worker, use_mocks=not no_mocks, progress=progress) as sandbox:
         if ":" not in name:  # an MCP tool needs no ADK
             worker.start()
         built, tool = find_tool(project, name, worker)
-        outcome = sandbox.call(built, tool, arguments if tool.observable else _typed(arguments, pairs, tool), entries)
+        outcome = sandbox.call(built, tool, typed(arguments, pairs, tool), entries)
     if outcome.events:
         progress(render(outcome.events))
     if failure := outcome.failure:
@@ -49,7 +50,7 @@ def command(name: str, pairs: tuple[str, ...], context: tuple[str, ...], no_mock
     json_result(outcome.response["content"])
 
 
-def _values(pairs: tuple[str, ...]) -> dict[str, Any]:
+def read_pairs(pairs: Sequence[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
@@ -66,8 +67,10 @@ def _values(pairs: tuple[str, ...]) -> dict[str, Any]:
     return values
 
 
-def _typed(arguments: dict[str, Any], pairs: tuple[str, ...], tool: Tool) -> dict[str, Any]:
+def typed(arguments: dict[str, Any], pairs: Sequence[str], tool: Tool) -> dict[str, Any]:
     """For a tool that repairs nothing, text is read as its schema says, since a command line has no types."""
+    if tool.observable:
+        return arguments
     texts = {name: arguments[name] for pair in pairs if (name := pair.partition("=")[0]) in arguments}
     spec = tool.spec
     fields = mended_input(spec["input_schema"])["properties"] if "mcp" in spec["binding"] else argument_schemas(spec)

@@ -1,1 +1,4 @@
-"""Scenarios: calls of a project's tools, with what must come of them."""
+"""Scenarios: calls of a project's tools and talks with its agents, with what must come of them.
+
+Every pytest run imports this package for its plugin, so it imports nothing itself.
+"""

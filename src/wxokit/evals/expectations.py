@@ -1,7 +1,8 @@
 """Compares what a call did with what its scenario expects."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from wxokit.runtime.coercion.outcomes import same
@@ -17,16 +18,16 @@ def unmet(expect: Mapping[str, Any], outcome: Outcome) -> Iterator[str]:
         yield f"status: expected {' or '.join(wanted)}, got {outcome.status}{cause}"
         return
     if "error" in expect and (failure is None or expect["error"] not in failure.message):
-        yield f"error: expected it to hold {_brief(expect['error'])}, got {_brief(failure and failure.message)}"
+        yield f"error: expected it to hold {brief(expect['error'])}, got {brief(failure and failure.message)}"
     if "result" in expect:
         if failure:
             yield f"result: there is none, since the call {outcome.status}"
         else:
             yield from differences(expect["result"], outcome.response["content"], "result")
-    yield from _missing_events(expect.get("events", ()), outcome.events)
+    yield from missing_events(expect.get("events", ()), outcome.events)
 
 
-def _missing_events(expected: list[dict[str, Any]], events: list[dict[str, Any]]) -> Iterator[str]:
+def missing_events(expected: Sequence[dict[str, Any]], events: list[dict[str, Any]]) -> Iterator[str]:
     """The expected events must come in this order. Others may come between them."""
     position = 0
     for index, wanted in enumerate(expected):
@@ -41,6 +42,21 @@ def _missing_events(expected: list[dict[str, Any]], events: list[dict[str, Any]]
             yield f"events[{index}]: {why}"
 
 
+def forbidden_events(forbidden: Sequence[dict[str, Any]], events: list[dict[str, Any]]) -> Iterator[str]:
+    for index, pattern in enumerate(forbidden):
+        if found := next((event for event in events if not any(differences(pattern, event, "event"))), None):
+            yield f"forbid_events[{index}]: {found['event']} was written"
+
+
+def wrong_answer(checks: Mapping[str, list[str]], answer: str) -> Iterator[str]:
+    """Case does not matter, except to a regular expression."""
+    folded = answer.casefold()
+    wanted = [f"hold {brief(text)}" for text in checks.get("contains", ()) if text.casefold() not in folded]
+    wanted += [f"be without {brief(text)}" for text in checks.get("excludes", ()) if text.casefold() in folded]
+    wanted += [f"match {brief(pattern)}" for pattern in checks.get("matches", ()) if not re.search(pattern, answer)]
+    return (f"answer: expected it to {each}, got {brief(answer)}" for each in wanted)
+
+
 def differences(expected: Any, actual: Any, path: str) -> Iterator[str]:
     """An object may have more fields than expected. A list must have the same length, and `"1"` is not 1."""
     if isinstance(expected, dict) and isinstance(actual, dict) and expected:
@@ -48,14 +64,15 @@ def differences(expected: Any, actual: Any, path: str) -> Iterator[str]:
             if key in actual:
                 yield from differences(value, actual[key], f"{path}.{key}")
             else:
-                yield f"{path}.{key}: expected {_brief(value)}, but the fields are {', '.join(actual) or 'none'}"
+                yield f"{path}.{key}: expected {brief(value)}, but the fields are {', '.join(actual) or 'none'}"
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         for index, (value, item) in enumerate(zip(expected, actual, strict=True)):
             yield from differences(value, item, f"{path}[{index}]")
     elif not same(expected, actual):
-        yield f"{path}: expected {_brief(expected)}, got {_brief(actual)}"
+        yield f"{path}: expected {brief(expected)}, got {brief(actual)}"
 
 
-def _brief(value: Any) -> str:
+def brief(value: Any) -> str:
+    """Long text is cut where no word is, since half of a secret could no longer be recognised and hidden."""
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 300 else text[:300] + "..."
+    return text if len(text) <= 300 else text[:300].rpartition(" ")[0] + " ..."

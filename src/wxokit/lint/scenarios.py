@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from wxokit.project.errors import ProjectError
-from wxokit.project.scenarios import calls_of, read_step
+from wxokit.project.scenario_parts import HAND_OFF, Scenario
+from wxokit.project.scenarios import parse_scenario
 from wxokit.project.yaml_files import parse_yaml
 
 from .files import File, Reference, Spot
@@ -14,25 +15,30 @@ from .nodes import Node
 def check_scenario(file: File) -> Iterator[str]:
     """Yields each tool that it expects to succeed."""
     try:
-        calls = calls_of(parse_yaml(file.text, file.shown), file.path)
+        scenario, errors = parse_scenario(parse_yaml(file.text, file.shown), file.path)
     except ProjectError as error:
-        report_error(file, "invalid-scenario", error)
+        scenario, errors = Scenario(file.path), [error]
+    for mistake in errors:
+        report_error(file, "invalid-scenario", mistake)
+    if errors:
         # It may well cover these, and saying otherwise would only add noise.
         yield from re.findall(r"""\btool["']?: *["']?([\w:-]+)""", file.text)
-        return
-    for index, call in enumerate(calls):
-        try:
-            step = read_step(call, file.path, index)
-        except ProjectError as error:
-            report_error(file, "invalid-scenario", error)
-            yield from [str(call["tool"])] if isinstance(call, dict) and "tool" in call else []
-            continue
-        name = re.sub(r".*\.(?:py|json|ya?ml):", "", step.tool)
-        start, end = file.line_span(call.lines.get("tool", call.line))
-        at = file.text.find(name, start, end)
-        file.references.append(Reference("tool", name, Spot(file, (at, at + len(name)) if at >= 0 else (start, end))))
-        if step.expect.get("status", "completed") == "completed" and "error" not in step.expect:
-            yield name
+    if scenario.agent:
+        key = re.search(r"""(?m)^["']?agent["']? *:""", file.text)
+        _refer(file, "agent", scenario.agent, key.end() if key else 0)
+    for tool, where in scenario.tools_named():
+        start = file.line_span(int(where.rpartition(":")[2]))[0]
+        _refer(file, "agent" if tool.startswith(HAND_OFF) else "tool", _name(tool.removeprefix(HAND_OFF)), start)
+    yield from (_name(step.tool) for step in scenario.expected() if step.must_complete)
+
+
+def _name(tool: str) -> str:
+    return re.sub(r".*\.(?:py|json|ya?ml):", "", tool)
+
+
+def _refer(file: File, kind: str, name: str, start: int) -> None:
+    at = file.text.find(name, start)
+    file.references.append(Reference(kind, name, Spot(file, (at, at + len(name)) if at >= 0 else (start, start))))
 
 
 def tools_in_test_case(root: Node) -> Iterator[str]:

@@ -23,7 +23,7 @@ class Journal:
         path.touch()
 
     def collect(self, failure: Failure | None, own: list[Event]) -> list[Event]:
-        """The events since the last time, which are passed on to the project's own destination.
+        """The events since the last time.
 
         `own` are those of an OpenAPI call as it was sent. They stand in where no backend has written any.
         """
@@ -35,11 +35,12 @@ class Journal:
             last = {event["span_id"]: event for event in events if own or event["kind"] != "openapi"}
             error = {"type": failure.type, "message": failure.message}
             events += [ended(event, error) for event in reversed(last.values()) if event["status"] == "started"]
-        if events:
-            self._pass_on(events)
         return events
 
-    def _pass_on(self, events: list[Event]) -> None:
+    def pass_on(self, events: list[Event]) -> None:
+        """Write events to the project's own destination."""
+        if not events:
+            return
         with suppress(OSError):  # the destination then falls back to the log
             self._project.make_state()
         setting = trace_setting(self._project)

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from wxokit.backend.access import TOKEN_VARIABLE
@@ -53,15 +53,35 @@ class Mocks:
         self._progress = progress
         self._running: dict[Mock, _Running] = {}
         self._stack = ExitStack()
+        self._fronts: Mapping[str, str] = {}
 
     def __enter__(self) -> "Mocks":
         return self
 
     def __exit__(self, *_: object) -> None:
+        for running in self._running.values():
+            # So that they stop side by side.
+            if running.process.stdin:
+                running.process.stdin.close()
         self._stack.close()
 
     def for_connection(self, app_id: str) -> Mock | None:
-        return self._mocks.get(app_id)
+        stubbed = Mock("stubs", None, (), app_id, "BASE_URL") if app_id in self._fronts else None
+        return self._mocks.get(app_id, stubbed)
+
+    @contextmanager
+    def behind(self, fronts: Mapping[str, str]) -> Iterator[None]:
+        """Meanwhile these connections lead to these addresses, whether or not they have a mock."""
+        self._fronts = fronts
+        try:
+            yield
+        finally:
+            self._fronts = {}
+
+    def ports(self) -> list[int]:
+        """Where mocks and stubs listen now."""
+        urls = [*(each.url for each in self._running.values()), *self._fronts.values()]
+        return [int(url.rpartition(":")[2]) for url in urls if url]
 
     def launch(self, connections: Collection[str]) -> None:
         """Start the mocks of these connections side by side, without waiting for them."""
@@ -71,6 +91,8 @@ class Mocks:
 
     def url(self, mock: Mock) -> str:
         """The mock's address, once it takes connections."""
+        if front := self._fronts.get(mock.connection):
+            return front
         self.launch([mock.connection])
         running = self._running[mock]
         if running.url is None:

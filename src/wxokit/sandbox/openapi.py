@@ -1,6 +1,6 @@
 """Calls an OpenAPI tool: chooses where the request goes, and with which credentials."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,7 +11,7 @@ from wxokit.build.proof import Tool
 from wxokit.build.specs import UNSET_SERVER, BuiltSpec
 from wxokit.openapi.servers import without_doubling
 from wxokit.project.config import CONFIG_FILE
-from wxokit.runtime.answers import ServiceError
+from wxokit.runtime.answers import ServiceError, no_answer
 from wxokit.runtime.coercion import Refusal
 from wxokit.runtime.connections import Connection, Environment
 from wxokit.runtime.destinations import Destination
@@ -32,8 +32,9 @@ def request(
     *,
     hermetic: bool,
     write: Destination,
+    timed_out: Callable[[], bool],
 ) -> dict[str, Any] | Failure:
-    """`write` gets the call's events as its sender sees them."""
+    """`write` gets the call's events as its sender sees them. `timed_out` tells of an injected timeout."""
     environment, app_id = Environment(variables), built.settings.connection
     call = Call(Source(tool.name, kind="openapi"), write)
     call.redactor.secrets |= secrets_in(environment)
@@ -44,7 +45,9 @@ def request(
         connection = (environment.require if needs_credentials else environment.find)(app_id) if app_id else None
         server = _server(built, connection, mocks, hermetic)
         content = send(platform_request(tool.spec, arguments), server, connection, TIME_LIMIT)
-    except ToolError as error:
+    except ToolError as raised:
+        is_read = tool.spec["binding"]["openapi"]["http_method"] == "GET"
+        error = no_answer(app_id or "", TimeoutError(), TIME_LIMIT, repeatable=is_read) if timed_out() else raised
         is_refused = isinstance(error, Refusal) or (isinstance(error, ServiceError) and error.status == 422)
         call.refusal = error if is_refused else None
         call.fail(error)

@@ -6,7 +6,7 @@ Where a toolkit's server is the project's gateway, the gateway's own relay runs 
 import re
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -27,6 +27,7 @@ from wxokit.project.connections import declared_connection, with_key_name
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.gateway_settings import GatewaySettings
+from wxokit.project.scenario_parts import Stub
 from wxokit.project.specs import is_url
 from wxokit.project.toolkit_snapshots import drift, snapshot_path
 from wxokit.project.toolkits import Toolkit
@@ -39,6 +40,7 @@ from wxokit.upstream.results import text_of, value_of
 from wxokit.upstream.transports import MAX_MESSAGE_BYTES
 
 from .environment import ToolEnvironment
+from .faulty_upstream import FaultyUpstream
 from .mocks import Mocks
 
 Json = dict[str, Any]
@@ -52,6 +54,7 @@ class _Server:
     """`log` holds a local server's stderr."""
 
     relay: Relay
+    upstream: FaultyUpstream
     log: IO[str]
     mock: Mock | None
     is_compared: bool = False
@@ -101,11 +104,20 @@ class Toolkits:
             raise ProjectError(f"{built.label}: {error}{server.last_words()}") from None
         return tools
 
-    def call(self, built: BuiltToolkit, name: str, arguments: Json, events: list[Event]) -> Json | Failure:
+    def warm(self, built: BuiltToolkit) -> None:
+        """Begin to start a local server. Whatever goes wrong will do so again, for the call that needs it."""
+        if (built.gateway or built.toolkit).command and built.toolkit.path not in self._servers:
+            with suppress(ProjectError):
+                self._portal.start_task_soon(self._server(built).relay.tools)
+
+    def call(
+        self, built: BuiltToolkit, name: str, arguments: Json, events: list[Event], fault: Callable[[], Stub | None]
+    ) -> Json | Failure:
         server = self._server(built)
         if not server.is_compared:
             self._compare(built, server)
         tool = name.removeprefix(f"{built.toolkit.name}:")
+        server.upstream.fault = fault
         try:
             result = self._run(lambda: server.relay.call(tool, arguments, Caller(write=events.append)))
         except MCPError as error:
@@ -165,7 +177,8 @@ class Toolkits:
         connection = self._connection(built, app_ids, is_local=bool(settings.command))
         log = self._stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace"))  # noqa: SIM115
         relay = assemble(project, settings, connection, self._tasks, origin=origin, log=log, mends=bool(built.gateway))
-        return _Server(relay, log, mock)
+        relay.upstream = upstream = FaultyUpstream(relay.upstream, settings)
+        return _Server(relay, upstream, log, mock)
 
     def _app_ids(self, built: BuiltToolkit) -> list[str]:
         """The connections that reach the server. Behind the gateway, the toolkit's own holds the gateway's token."""

@@ -90,9 +90,13 @@ class _Indented(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
 
+# Scenarios read `1e+3` as JSON does. YAML 1.1 takes it for text, and would leave such text out of quotes.
+_Indented.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"-?[0-9.]+[eE][-+]?[0-9]+$"), "-0123456789")
+
+
 def as_yaml(document: Mapping[str, Any]) -> str:
     # Through JSON, so that what is shared is not written as an alias.
-    return yaml.dump(json.loads(json.dumps(document)), Dumper=_Indented, sort_keys=False, width=120)
+    return yaml.dump(json.loads(json.dumps(document)), Dumper=_Indented, sort_keys=False, width=120, allow_unicode=True)
 
 
 def checked_name(name: str, *, hyphens: bool = False) -> str:

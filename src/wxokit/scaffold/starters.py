@@ -17,6 +17,7 @@ from wxokit.project.python_files import declarations, find_tool_files, read_sour
 from wxokit.project.specs import convert_source, is_app, is_url
 from wxokit.project.toolkits import checked_url
 from wxokit.sandbox.lookup import find_tool
+from wxokit.sandbox.toolbox import sample
 
 from .additions import Addition, as_yaml, checked_name
 
@@ -103,13 +104,6 @@ calls:
 
 # The starter's own code uses these.
 _TAKEN = frozenset({"Any", "dict", "int", "observable_tool", "service", "str"})
-_SAMPLES = {"integer": 1, "number": 1, "boolean": True, "null": None}
-_TEXTS = {
-    "date": "2030-01-31",
-    "date-time": "2030-01-31T09:00:00Z",
-    "email": "someone@example.com",
-    "uuid": "00000000-0000-4000-8000-000000000000",
-}
 
 
 def python_tool(project: Project, name: str) -> Addition:
@@ -160,7 +154,7 @@ def openapi_source(project: Project, name: str, source: str, server: str | None,
 def scenario(project: Project, name: str, tool_name: str | None) -> Addition:
     """One call of a tool, with a sample for each required argument."""
     tool_name = tool_name or name
-    path = f"evals/{checked_name(name.replace(':', '_'), hyphens=True)}.yaml"
+    path = _scenario_path(name)
     addition = Addition(project, {path: ""}, advice=[f"Put real arguments and what must come of them in {path}."])
     addition.check()
     with Worker() as worker:
@@ -168,11 +162,19 @@ def scenario(project: Project, name: str, tool_name: str | None) -> Addition:
             _, tool = find_tool(project, tool_name, worker)
         except UsageError as error:
             raise UsageError(f"{error} Name the scenario's tool with --tool.") from None
-    arguments = _sample(mended_input(tool.spec["input_schema"]))
+    arguments = sample(mended_input(tool.spec["input_schema"]))
     arguments.pop(tool.run_parameter, None)
     call = {"tool": tool.name, "args": arguments, "expect": {"status": "completed"}}
     addition.files[path] = as_yaml({"description": f"The happy path of {tool.name}.", "calls": [call]})
     return addition
+
+
+def recorded_scenario(project: Project, name: str, document: dict[str, Any], advice: list[str]) -> Addition:
+    return Addition(project, {_scenario_path(name): as_yaml(document)}, advice=advice)
+
+
+def _scenario_path(name: str) -> str:
+    return f"evals/{checked_name(name.replace(':', '_'), hyphens=True)}.yaml"
 
 
 def next_steps(tools: Sequence[str]) -> str:
@@ -204,22 +206,4 @@ def _with_mock(project: Project, name: str, base: str) -> Addition:
         },
         {f"mocks.{name}": {"app": f"mocks.{name}:app", "connection": name}},
         [f"Try it with `wxokit call {name} item_id=7`. Then make it yours, and list it under an agent's `tools`."],
-    )
-
-
-def _sample(schema: dict[str, Any]) -> Any:
-    given = [schema[key] for key in ("const", "example") if key in schema]
-    for key in ("examples", "enum"):
-        given += schema[key] if isinstance(schema.get(key), list) else ()
-    if given:
-        return given[0]
-    if not schema.get("properties") and (branches := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
-        return _sample(branches[0])
-    kind, fields = schema.get("type", "string"), schema.get("properties", {})
-    if kind == "object":
-        return {name: _sample(fields.get(name, {})) for name in schema.get("required", ())}
-    if kind == "array":
-        return [_sample(schema.get("items", {}))]
-    return (
-        schema.get("minimum", _SAMPLES[kind]) if kind in _SAMPLES else _TEXTS.get(schema.get("format", ""), "example")
     )

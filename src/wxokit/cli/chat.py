@@ -1,0 +1,93 @@
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wxokit.evals.bench import Bench
+from wxokit.evals.expectations import brief
+from wxokit.project.config import find_project
+from wxokit.project.errors import suggest
+from wxokit.project.scenario_parts import STEP_LIMIT
+from wxokit.sandbox.conditions import Conditions
+from wxokit.sandbox.conversation import Conversation, Made
+from wxokit.sandbox.recording import Recording
+from wxokit.sandbox.script import Script
+from wxokit.sandbox.team import Team
+
+from .call import read_pairs, typed
+from .console import progress, result
+from .eval import chosen_model, model_options
+
+
+@click.command("chat")
+@click.argument("agent")
+@model_options
+@click.option("--context", metavar="NAME=VALUE", multiple=True, help="An entry of the AgentRun's request context.")
+@click.option("--max-steps", type=click.IntRange(1, 1_000), default=STEP_LIMIT, show_default=True, help="For a turn.")
+@click.option("--no-mocks", is_flag=True, help="Reach the real services, with your local credentials.")
+def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool, **options: Any) -> None:
+    """Talk to AGENT, a line a message, until the input ends. Answers go to stdout, and calls to stderr.
+
+    With no --model you are the script: each line is a call, written TOOL NAME=VALUE as for `wxokit call`.
+    """
+    entries, has_failed = read_pairs(context), False
+    with ExitStack() as stack:
+        model = chosen_model(stack, **options)
+        bench = stack.enter_context(Bench(find_project(Path()), progress, real=no_mocks))
+        bench.agents.get(agent)
+        bench.warm(())
+        team, recording = bench.team(agent), Recording(bench.sandbox, entries, Conditions())
+        chooser = f"{model.label} chooses the calls" if model else "no model is set, so type calls as TOOL NAME=VALUE"
+        reach = "the real services" if no_mocks else "only mocks"
+        progress("\n".join([f"{agent}: {chooser}. Tools reach {reach}.", *team.notes]))
+
+        def show_call(made: Made) -> None:
+            progress(f"-> {made.tool} {brief(recording.redactor.clean(made.arguments))}")
+
+        def show_result(made: Made) -> None:
+            said = made.outcome.error or brief(recording.redactor.clean(made.outcome.result))
+            progress(f"<- {made.tool} {made.outcome.status}: {recording.scrub(said)}")
+
+        conversation = Conversation(team.leader, recording, max_steps, show_call, show_result)
+        stack.callback(
+            progress, f"To keep this chat as a test: wxokit add scenario NAME --from-trace {recording.trace_id}"
+        )
+        for line in _lines():
+            try:
+                exchange = conversation.say(line, model or _script(line, team, bench))
+            except click.UsageError as error:
+                problem: str | None = error.message
+            else:
+                problem = exchange.problem
+                if not problem:
+                    result(exchange.answer)
+            if problem:
+                progress(f"Error: {problem}")
+                has_failed = True
+    raise SystemExit(1 if has_failed else 0)
+
+
+def _lines() -> Iterator[str]:
+    while True:
+        if sys.stdin.isatty():
+            click.echo("> ", nl=False, err=True)
+        if not (line := sys.stdin.readline()):
+            return
+        # Bytes that are not in the terminal's encoding arrive as halves of surrogates, which JSON cannot send.
+        if line := line.strip().encode(errors="replace").decode():
+            yield line
+
+
+def _script(line: str, team: Team, bench: Bench) -> Script:
+    try:
+        tool, *pairs = shlex.split(line)
+    except ValueError as error:
+        raise click.UsageError(f"{error}. Write TOOL NAME=VALUE, or use --model to talk in words.") from None
+    if tool not in bench.toolbox or not team.leader.route(tool):
+        advice = suggest(tool, filter(team.leader.route, bench.toolbox))
+        raise click.UsageError(f"The agent has no tool {tool}. {advice} To talk in words, use --model.")
+    return Script(team.leader, [(tool, typed(read_pairs(pairs), pairs, bench.toolbox[tool].tool))])

@@ -1,0 +1,94 @@
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import click
+
+from wxokit.evals.bench import Bench
+from wxokit.evals.reports import JsonReport, JunitReport, Report
+from wxokit.evals.runner import Run
+from wxokit.evals.suite import Score, run_suite
+from wxokit.project.config import find_project
+from wxokit.project.errors import ProjectError, UsageError
+from wxokit.project.scenarios import find_scenarios
+from wxokit.sandbox.conversation import Model
+
+from .console import progress, result
+
+_REPORTS: dict[str, type[Report]] = {"json": JsonReport, "junit": JunitReport}
+
+
+def model_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--temperature", type=click.FloatRange(0, 2), help="By default, the endpoint's own."),
+        click.option(
+            "--model-url",
+            metavar="URL",
+            envvar="WXOKIT_MODEL_URL",
+            help="Its OpenAI-compatible endpoint, or WXOKIT_MODEL_URL. Its key is WXOKIT_MODEL_KEY.",
+        ),
+        click.option("--model", metavar="NAME", help="The model that chooses the calls. By default, a script does."),
+    ):
+        function = option(function)
+    return function
+
+
+def chosen_model(stack: ExitStack, model: str | None, model_url: str | None, temperature: float | None) -> Model | None:
+    if not model:
+        source = click.get_current_context().get_parameter_source("model_url")
+        if temperature is not None or source is click.core.ParameterSource.COMMANDLINE:
+            raise UsageError("Name the model with --model.")
+        return None
+    if not model_url:
+        raise UsageError("Give the model's endpoint with --model-url, such as http://127.0.0.1:11434/v1 for Ollama.")
+    from wxokit.sandbox.endpoint import KEY_VARIABLE, Endpoint
+
+    # Taken out, so that no tool or mock inherits it.
+    key = os.environ.pop(KEY_VARIABLE, "").strip()
+    return stack.enter_context(closing(Endpoint(model_url, model, key, temperature)))
+
+
+@click.command("eval")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@model_options
+@click.option("--repeat", type=click.IntRange(1, 1_000), default=1, help="Run them this often, and give pass rates.")
+@click.option("--mangle", is_flag=True, help="Replay each call with its arguments mangled as models do.")
+@click.option("--format", "style", type=click.Choice(["text", *_REPORTS]), default="text", help="What stdout gets.")
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file.")
+def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, junit: Path | None, **options: Any) -> None:
+    """Run the scenarios at PATH, or all in evals/, against the project's mocks. IBM's test cases are read too."""
+    project = find_project(paths[0] if paths else Path())
+    if not (scenarios := find_scenarios(project.root, paths)):
+        place = ", ".join(map(str, paths)) or project.root / "evals"
+        raise ProjectError(f"There are no scenarios in {place}. `wxokit add scenario TOOL` starts one.")
+    if junit and junit.suffix.lower() != ".xml":
+        raise UsageError(f"--junit takes the file to write, which must end in .xml, and not {junit}.")
+    with ExitStack() as stack:
+        model, outputs = chosen_model(stack, **options), []
+        if style != "text":
+            outputs.append((stack.enter_context(closing(_REPORTS[style]())), sys.stdout))
+        if junit:
+            junit.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(junit.open("w", encoding="utf-8"))
+            outputs.append((stack.enter_context(closing(JunitReport())), file))
+        bench = stack.enter_context(Bench(project, progress))
+        bench.warm(scenarios)
+        score, show = Score(bench.toolbox), result if style == "text" else progress
+        for run in run_suite(scenarios, bench, model, progress, repeat=repeat, mangles=mangle):
+            score.add(run)
+            show(_described(run))
+            for report, _ in outputs:
+                report.add(run)
+        show("\n".join(score.lines()))
+        for report, output in outputs:
+            report.write(score, output)
+    raise SystemExit(1 if score.failed else 0)
+
+
+def _described(run: Run) -> str:
+    head = f"{'FAIL' if run.problems else 'ok  '}  {run.name} ({', '.join(filter(None, (run.chosen_by, run.variant)))})"
+    return "\n".join([head, *(indent(line, " " * 6) for line in (*run.explanation(), *run.notes))])

@@ -1,0 +1,62 @@
+"""A model behind an OpenAI-compatible chat completions endpoint."""
+
+import json
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from wxokit.adk.client import TIME_LIMIT
+from wxokit.project.errors import ProjectError
+from wxokit.project.toolkits import checked_url
+from wxokit.runtime.redaction import Redactor
+
+from .conversation import EndpointError, Reply, Request, Stopped
+from .team import Member
+
+Json = dict[str, Any]
+
+KEY_VARIABLE = "WXOKIT_MODEL_KEY"
+
+
+class Endpoint:
+    def __init__(self, url: str, name: str, key: str = "", temperature: float | None = None) -> None:
+        if not key.isascii() or not key.isprintable():
+            raise ProjectError(f"{KEY_VARIABLE} holds a character that HTTP cannot carry.")
+        self.label = f"model {name}"
+        self._options: Json = {"model": name} | ({} if temperature is None else {"temperature": temperature})
+        self._host = urlsplit(checked_url(url, "--model-url")).netloc
+        self._redactor = Redactor()
+        self._redactor.learn(key)
+        # Left unset, these are read from OPENAI_* variables, and would go to a host that they are not for.
+        unset: Any = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+        self._client = openai.OpenAI(base_url=url, api_key=key or "none", timeout=5 * TIME_LIMIT, default_headers=unset)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def reply(self, messages: list[Json], member: Member | None) -> Reply:
+        functions = member.functions() if member else []
+        request: Json = self._options | {"messages": messages} | ({"tools": functions} if functions else {})
+        try:
+            message = self._client.chat.completions.create(**request).choices[0].message
+            requests = [_request(each, f"call_{len(messages)}_{n}") for n, each in enumerate(message.tool_calls or ())]
+            return Reply(str(message.content or ""), tuple(requests))
+        except openai.APIStatusError as error:
+            said = f"{self._host} answered {error.status_code}: {self._redactor.scrub(error.response.text)[:300]}"
+            if error.status_code in (400, 413, 422, 500):
+                # A history that is too long, or a reply that the server could not parse.
+                raise Stopped(f"the model gave no reply. {said}") from None
+            raise EndpointError(f"{said}\nCheck --model-url, --model and {KEY_VARIABLE}.") from None
+        except openai.APIConnectionError:
+            raise EndpointError(f"No model answers at {self._host}. Start it, or check --model-url.") from None
+        except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
+            raise EndpointError(
+                f"{self._host} did not answer with a chat completion. --model-url most often ends in /v1."
+            ) from None
+
+
+def _request(call: Any, spare_id: str) -> Request:
+    # Some servers leave out the id, or send the arguments as an object.
+    given = call.function.arguments or ""
+    return Request(call.id or spare_id, str(call.function.name), given if isinstance(given, str) else json.dumps(given))
