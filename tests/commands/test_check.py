@@ -16,8 +16,8 @@ def edit(path, old, new):
 @pytest.fixture
 def python_only(scaffold):
     """The example less its backend and its CRM, which take seconds to start."""
-    for name in ("evals/cases.yaml", "evals/crm.yaml", "wxo/tools/mcp/crm.yaml", "wxo/agents/helpdesk.yaml"):
-        (scaffold / name).unlink()
+    for name in ("evals/cases", "evals/crm", "evals/helpdesk", "wxo/tools/mcp/crm", "wxo/agents/helpdesk"):
+        (scaffold / f"{name}.yaml").unlink()
     config = scaffold / "wxokit.toml"
     config.write_text(config.read_text().partition("# The backend's public")[0])
     return scaffold
@@ -26,16 +26,18 @@ def python_only(scaffold):
 def test_a_new_project_passes_from_anywhere(wxokit, root):
     wxokit("new", "helpdesk")
     assert wxokit("check", "helpdesk").stdout == (
-        "ok    lint 12 files\n"
+        "ok    lint 13 files\n"
         f"ok    build helpdesk/{TOOL}: reset_password\n"
         "ok    build openapi.cases: run_full_case, get_case_status\n"
         "ok    build openapi.approvals: approve_case\n"
         "ok    build helpdesk/wxo/tools/mcp/crm.yaml: crm:get_contact, crm:update_deal\n"
         "ok    scenario helpdesk/evals/cases.yaml\n"
         "ok    scenario helpdesk/evals/crm.yaml\n"
+        "ok    scenario helpdesk/evals/helpdesk.yaml\n"
         "ok    scenario helpdesk/evals/reset_password.yaml\n"
         "ok    scenario helpdesk/evals/reset_password_errors.yaml\n"
-        "9 passed, 0 failed\n"
+        "A script chose the scenarios' calls. `wxokit eval --model` lets a model choose.\n"
+        "10 passed, 0 failed\n"
     )
     assert "wxokit.secrets.toml" in (root / "helpdesk/.gitignore").read_text().split()
 
@@ -133,7 +135,7 @@ def test_files_as_windows_saves_them(scaffold, wxokit):
     for path in [path for path in scaffold.rglob("*") if path.is_file()]:
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     edit(scaffold / "wxokit.toml", f'"{TOOL}"', "'" + TOOL.replace("/", "\\") + "'")
-    assert wxokit("check").stdout.endswith("9 passed, 0 failed\n")
+    assert wxokit("check").stdout.endswith("10 passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(

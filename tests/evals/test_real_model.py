@@ -22,7 +22,7 @@ def test_a_real_model_drives_the_hybrid_agent(tmp_path):
     # A script passes them all, so each failure below is the model's.
     subprocess.run([*wxokit, "eval", folder], cwd=tmp_path, check=True, capture_output=True)
 
-    options = ["--model", MODEL, "--model-url", URL, "--repeat", os.getenv("REPEAT", "1"), "--format", "json"]
+    options = ["--model", MODEL, "--model-url", URL, "--format", "json"]
     report = json.loads(
         subprocess.run([*wxokit, "eval", folder, *options], cwd=tmp_path, stdout=subprocess.PIPE).stdout
     )

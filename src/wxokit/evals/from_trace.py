@@ -17,7 +17,7 @@ from wxokit.sandbox.recording import TURN
 from wxokit.store.jsonl import SHORTEST_PREFIX, Event
 
 _CALLS = ("python", "openapi", "mcp")
-_is_hidden = re.compile(rf"{re.escape(REDACTED)}|\[cut[:\]]").search
+_is_hidden = re.compile(rf"{re.escape(REDACTED)}|\[cut[:\]]|\[[0-9]+ bytes\]").search
 _is_fleeting = re.compile(r"\d\d-\d\d[T ]\d\d:\d\d|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-|[0-9a-f]{16}").search
 
 

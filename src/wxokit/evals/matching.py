@@ -56,6 +56,7 @@ class Comparison:
         self._expected = expected
         self._calls = calls
         self._fitting = [[n for n, step in enumerate(expected) if fits(step, made)] for made in calls]
+        self._made = {index for fitting in self._fitting for index in fitting}
         self._pairs: dict[int, int] = {}
         for place in range(len(calls)):
             self._pair(place, set())
@@ -66,7 +67,9 @@ class Comparison:
         """Where a loose expectation has taken the only call that a strict one fits, they trade."""
         holders = {index: other for other, index in self._pairs.items()}
         for index in sorted(self._fitting[place], key=lambda index: index in holders):
-            is_due = all(holders.get(before, place) < place for before in self._expected[index].after)
+            # A call that was never made is missing, which does not put those after it out of order.
+            earlier = self._expected[index].after & self._made
+            is_due = all(holders.get(before, place) < place for before in earlier)
             is_free = index not in holders or not any(index in step.after for step in self._expected)
             if index not in tried and is_due and is_free:
                 tried.add(index)

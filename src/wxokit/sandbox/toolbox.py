@@ -93,10 +93,16 @@ class Entry:
     def repaired(self, arguments: Mapping[str, Any]) -> Json:
         """`flat`, with each value that has one reading read as its schema says."""
         flat = self.flat(arguments)
-        for name in flat.keys() & self.fields.keys():
+        if flat.keys() == {"arguments"} - self.fields.keys() and flat:
             with suppress(Refusal):
-                flat |= repair({"properties": {name: self.fields[name]}}, {name: flat[name]})[0]
-        return flat
+                flat = self.flat(repair({"type": "object"}, flat["arguments"])[0])
+        repaired: Json = {}
+        for name, value in flat.items():
+            try:
+                repaired |= repair({"properties": {name: self.fields.get(name, {})}}, {name: value})[0]
+            except Refusal:
+                repaired[name] = value
+        return repaired
 
     def as_sent(self, arguments: Json) -> Json:
         """Arguments as a model that follows the schema would send them."""
