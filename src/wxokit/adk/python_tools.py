@@ -1,13 +1,17 @@
 """Loads a built file with IBM's ADK, and describes or calls its tools. This runs in the worker, once a process."""
 
+import builtins
 import importlib.util
 import inspect
 import logging
+import marshal
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, ClassVar
 
 from ibm_watsonx_orchestrate.agent_builder.tools import PythonTool
@@ -109,8 +113,30 @@ class _Watched(os._Environ[str]):
         return {name: os._Environ.__getitem__(self, name) for name in self}
 
 
+@contextmanager
+def _compiling_once(cache: Path) -> Iterator[None]:
+    """Keep compiled modules for the next call's process. Compiling a built file is half of a call."""
+    known: dict[tuple[Any, Any], CodeType] = {}
+    with suppress(OSError, EOFError, ValueError):  # none yet, or its writer was stopped
+        known = marshal.loads(cache.read_bytes())
+    count, real = len(known), builtins.compile
+
+    def compile_module(*args: Any, **options: Any) -> Any:
+        is_module = args[2:] == ("exec",) and "flags" not in options and {*map(type, args[:2])} <= {str, bytes}
+        if is_module and args[:2] not in known:
+            known[args[:2]] = real(*args, **options)
+        return known[args[:2]] if is_module else real(*args, **options)
+
+    builtins.compile = compile_module
+    try:
+        yield
+    finally:
+        if len(known) > count:
+            cache.write_bytes(marshal.dumps(known))
+
+
 def _confine(request: dict[str, Any]) -> None:
-    forbid_writes(request["environment"]["WXOKIT_TRACE"])
+    forbid_writes(request["environment"]["WXOKIT_TRACE"], request["compiled"])
     if request["ports"] is not None:
         reach_only(request["ports"])
     if request["has_faults"]:
@@ -122,12 +148,15 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     os.environ.clear()
     # A `.env` never travels, but python-dotenv would find the developer's from inside their virtual environment.
     os.environ.update(request["environment"], PYTHON_DOTENV_DISABLED="1")
+    # Nor do their pydantic plugins, and looking for those is a quarter of a call.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     os.chdir(path.parent)
     allow_only(frozenset(request["allowed"]))
     try:
         if "call" in request:
-            _confine(request)
-            return {"response": _call(_load(path), request["call"])}
+            with _compiling_once(Path(request["compiled"])):
+                _confine(request)
+                return {"response": _call(_load(path), request["call"])}
         os.environ.__class__ = _Watched
         tools = _describe(_load(path))
         return {"tools": tools, "warnings": list(dict.fromkeys(warnings.messages)), "variables": sorted(_Watched.read)}

@@ -4,6 +4,7 @@ On the platform each call has a process to itself. On Linux each request gets a 
 is missing or unsafe, so the process serves one request and ends.
 """
 
+import gc
 import json
 import os
 import select
@@ -69,6 +70,8 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if sys.platform == "linux" and sys.argv[1:] == ["fork"]:
+        # A collection in a fork would touch, and so copy, every page of the ADK.
+        gc.freeze()
         for line in requests:
             answers.write(_in_a_fork(line, requests, answers))
             answers.flush()
