@@ -119,6 +119,8 @@ def test_context_updates_last_from_turn_to_turn(run):
           - {user: Two, calls: [{tool: remember, args: {note: third}, expect: {result: {before: second}}}]}
     """
     assert run(scenario).problems == []
+    call = "{tool: remember, args: {note: a}, expect: {result: {before: null}}}"
+    assert run(f"calls: [{call}, {call}]").problems == []
 
 
 def test_an_endpoints_fault_is_not_the_agents(run, model):

@@ -154,6 +154,11 @@ def test_a_run_is_one_tree_in_the_timeline(bench, event_schema):
     assert [span["status"] for span in spans.values() if span["parent_id"] not in spans] == ["completed"]
 
 
+def test_the_manuals_scenarios_pass(run):
+    page = (Path(__file__).parents[2] / "docs/scenarios.md").read_text(encoding="utf-8")
+    assert [run(block).problems for block in re.findall(r"(?s)```yaml\n(.*?)```", page)] == [[], [], []]
+
+
 def pytest_in(folder):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace").stdout

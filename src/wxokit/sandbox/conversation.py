@@ -128,6 +128,7 @@ class Conversation:
             made.outcome = Outcome({"content": answer}, None, [])
         elif entry:
             made.outcome = _misnamed(entry, arguments) or self.recording.call(entry, arguments)
+            self.recording.context |= made.outcome.response.get("context_updates") or {}
         else:
             advice = suggest(name, [*member.tools, *member.collaborators])
             made.outcome = Outcome.refusal("UnknownTool", f"The agent {member.agent.name} has no tool {name}. {advice}")

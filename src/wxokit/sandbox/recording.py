@@ -42,7 +42,7 @@ class Logged:
 
 
 class Recording:
-    """`context` is the request context, which a tool's updates change for the calls after it.
+    """`context` is the request context of every call.
 
     `redactor` knows each secret that the calls have shown, so it can clean a message or an answer that repeats one.
     """
@@ -86,7 +86,6 @@ class Recording:
         began, entries = time.time(), {**self.context, **(context or {})}
         outcome = self._sandbox.attempt(entry.built, entry.tool, arguments, entries, self.conditions)
         self.log.append(Logged(entry, arguments, entries, outcome))
-        self.context |= outcome.response.get("context_updates") or {}
         self.learn(self.log[-1])
         for event in outcome.events:
             self._events.append(event | {"trace_id": self.trace_id, "parent_id": self._parent_of(event, outcome)})
