@@ -62,10 +62,10 @@ async def test_upstreams_that_are_killed_in_mid_call_and_come_back(fragile):
 
     assert await works("stdio")
     for name in REMOTE:
-        assert (
-            said(await gateway.call(name, "order", {"quantity": 1})) == f"{name} could not be reached. Nothing was run."
-        )
+        result = await gateway.call(name, "order", {"quantity": 1, "pin": "4242-x"})
+        assert said(result) == f"{name} could not be reached. Nothing was run."
         assert [event["status"] for event in gateway.last_call()] == ["started", "failed"]
+    assert "4242-x" not in gateway.trace.read_text()
     far.revive()
     assert [name for name in REMOTE if not await works(name)] == []
     assert len(far.notes(tool="hang")) == 4
@@ -78,8 +78,12 @@ async def test_upstreams_that_are_killed_in_mid_call_and_come_back(fragile):
     assert len(far.notes(tool="order")) == before + 3
     assert "Traceback" not in gateway.log.read_text()
 
+    # A tool that a server gains is found, though the gateway holds a recent list.
+    far.log.with_suffix(".tools").write_text('[{"name": "refund", "inputSchema": {"type": "object"}}]')
+    assert not (await gateway.call("http", "refund")).is_error
 
-@pytest.mark.parametrize("status", [400, 404, 429, 502])
+
+@pytest.mark.parametrize("status", [303, 307, 400, 404, 429, 502])
 async def test_a_call_that_may_have_run_is_never_repeated(gateway, far, status):
     arguments = {"quantity": 1, "tags": [f"sour-{status}"]}
     assert said(await gateway.call("sour", "order", arguments)).startswith(f"sour answered {status}. The call may have")
@@ -87,8 +91,12 @@ async def test_a_call_that_may_have_run_is_never_repeated(gateway, far, status):
     assert not (await gateway.call("sour", "order", {"quantity": 1})).is_error
 
 
+async def test_a_redirect_that_every_message_meets_is_followed(gateway):
+    assert (await gateway.call("moved", "order", {"quantity": 1})).structured_content == {"quantity": 1}
+
+
 @pytest.mark.parametrize(
-    ("name", "message"), [("lost", "lost answered 404. Check its URL and its transport"), ("broken", "broken hung up")]
+    ("name", "message"), [("lost", "lost answered 404. Check its URL, transport"), ("broken", "broken hung up")]
 )
 async def test_an_upstream_that_never_worked_says_why(gateway, name, message):
     async with gateway.client(name) as client:
@@ -141,6 +149,22 @@ async def test_stopping_lets_calls_end_and_leaves_no_server_behind(tmp_path):
         os.kill(lines(log)[0]["pid"], 0)
 
 
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+async def test_a_server_that_never_answered_is_not_left_behind(tmp_path, name):
+    if signal.getsignal(number := getattr(signal, name)) == signal.SIG_IGN and name == "SIGHUP":
+        pytest.skip("runs under nohup")
+    (tmp_path / "deaf.py").write_text(
+        "import os, time\nprint(os.getpid(), file=open('pid', 'w'), flush=True)\ntime.sleep(90)"
+    )
+    with Gateway(tmp_path, '[gateway.deaf]\ncommand = "python deaf.py"') as gateway:
+        (pid,) = await eventually(lambda: lines(tmp_path / "pid"))
+        gateway.process.send_signal(number)
+        assert gateway.process.wait(60) == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
 URL = '[gateway.a]\nurl = "http://127.0.0.1:1/mcp"\n'
 
 
@@ -152,6 +176,7 @@ URL = '[gateway.a]\nurl = "http://127.0.0.1:1/mcp"\n'
         (URL + 'headers = {Authorization = "Bearer ${UNSET_HERE}"}', TOKEN, "reads ${UNSET_HERE}, which is not set"),
         (URL + 'connection = "crm"', TOKEN, "Fill [crm.local] in wxokit.secrets.toml"),
         ('[gateway.a]\nurl = "http://me:hunter2@127.0.0.1:1"', TOKEN, "gateway.a.url must be an http or https address"),
+        ('[gateway.a]\nurl = "http://127.0.0.1:99999"', TOKEN, "gateway.a.url must be an http or https address"),
         ('[gateway.a]\nopenapi = "gone.yaml"', TOKEN, "gateway.a.openapi: gone.yaml is not a file"),
         ("", TOKEN, "has no [gateway.NAME] table"),
     ],

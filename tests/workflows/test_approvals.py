@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import pytest
 import requests
+from click.testing import CliRunner
 from fastapi import FastAPI
 
 from wxokit import DefinitionError, write_audit
@@ -25,6 +26,8 @@ from wxokit.backend import (
     mount_timeline,
     step,
 )
+from wxokit.cli import main
+from wxokit.store import open_store
 from wxokit.timeline.runs import RunStateError
 
 pytestmark = pytest.mark.usefixtures("durable")
@@ -163,6 +166,31 @@ def test_an_approval_expires(runs, until, stored):
     assert "approval.expired" in [each["event"] for each in stored("C-1")]
 
 
+def test_prune_takes_ended_runs_with_their_cases_and_leaves_those_that_wait(stored, until):
+    def prune(age, *options):
+        return CliRunner().invoke(main, ["prune", "--older-than", age, *options], catch_exceptions=False).stdout
+
+    tool = case_tool(uploads := [])
+    for case in ("done", "waits", "discussed"):
+        tool(case)
+    for case in ("done", "discussed"):
+        tool.approve(case, PERSON)
+    until(lambda: not lifecycle.ledger().busy([tool.name]))
+    before, done = stored("waits"), len(stored("done"))
+    with open_store(os.environ["WXOKIT_TRACE"]) as store:
+        later = {"id": "f" * 32, "trace_id": "f" * 32, "case_id": "discussed", "ts": "2999-01-01T00:00:00.000000Z"}
+        store.append([before[0] | later])
+    assert prune("1h", "--yes").startswith("Deleted 0 events from")
+    assert prune("0h", "--dry-run").startswith(f"Would delete {done} events and 1 runs")
+    assert prune("0h", "--yes", "--keep-runs").startswith(f"Deleted {done} events from")
+    assert tool.status("done").status == "completed"
+    assert prune("0h", "--yes").startswith("Deleted 0 events and 1 runs")
+    assert (stored("done"), stored("waits"), tool.status("discussed").status) == ([], before, "completed")
+    ids, own = lifecycle.ledger().everything()
+    assert (len(ids), len(own)) == (2, 2)
+    assert (tool("done").status, tool.approve("waits", PERSON).status, len(uploads)) == ("waiting", "completed", 3)
+
+
 def test_the_number_of_waiting_runs_is_limited(until):
     tool = case_tool([], max_waiting=3)
     with ThreadPoolExecutor(6) as pool:
@@ -230,6 +258,21 @@ class TestOnOneDatabase:
                 flow.approve("C-1", PERSON, approval_id=stale)
         assert flow.approve("C-1", PERSON, approval_id=second.approval_id).status == "completed"
         assert [each["event"] for each in stored("C-1")].count("approval.approved") == 2
+
+    def test_a_backend_that_has_just_started_acts_on_a_decision_before_it_gives_a_status(self, runs, monkeypatch):
+        tool = case_tool([])
+        tool("C-1")
+        lifecycle.stop()
+        (waiting,) = runs.find("waiting")
+        runs.decide(waiting.id, approved=True, approver="approver", comment="Fine")
+        monkeypatch.setattr(lifecycle, "_CATCHING_UP", 60)
+        assert tool.status("C-1").result == "approver: Fine"
+
+    def test_an_approvers_token_is_in_no_event(self, stored):
+        os.environ["WXOKIT_APPROVERS"] = f"other=someone-elses-token,approver = {OWN}"
+        tool = case_tool([])
+        tool("C-1")
+        assert OWN not in tool.reject("C-1", PERSON, note=f"Pasted {OWN} here").message + json.dumps(stored("C-1"))
 
     def test_a_name_is_not_a_person(self):
         tool = case_tool([])

@@ -58,6 +58,9 @@ class Engine:
                 "executor_id": own_id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "WARNING",
+                # Nothing here sends DBOS's notifications, yet each shutdown waits for their listener's next look.
+                "use_listen_notify": False,
+                "notification_listener_polling_interval_sec": 0.1,
             }
         )
         if DBOS.executor_id != own_id:
@@ -79,6 +82,9 @@ class Engine:
             DBOS.destroy()
             raise
         self._liveness.watch(lambda: self.ledger.busy(self.names), DBOS.recover_workflows)
+        self.started = time.monotonic()
+        for name in self.names:
+            _nudge(name)
 
     def stop(self) -> None:
         """Let each running step finish and be recorded. Its run goes on in another process, or after a restart."""

@@ -8,6 +8,8 @@ from wxokit.openapi.document import Json
 from wxokit.project.errors import suggest
 from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.runtime.events import Call
+from wxokit.runtime.redaction import field_names
+from wxokit.runtime.schemas import secret_fields
 
 from .arguments import Arguments
 from .schemas import mended_input, mended_output
@@ -24,6 +26,12 @@ class Offer:
     def told(self) -> Json:
         """The tool as a caller gets it."""
         return self.listed
+
+    @cached_property
+    def secret_names(self) -> frozenset[str]:
+        """The fields that its schemas mark as passwords."""
+        schemas = [mended_input(self.listed.get(key, {})) for key in ("inputSchema", "outputSchema")]
+        return field_names(secret_fields(schemas, {}))
 
     def admit(self, sent: Json, call: Call) -> Json:
         call.start(sent)
@@ -88,6 +96,11 @@ def idle_settings(tools: Sequence[Json], settings: GatewaySettings) -> Iterator[
             yield f"{settings.label}.rename: there is no tool {old}. {suggest(old, names)}"
         if new in names and new not in settings.rename:
             yield f"{settings.label}.rename: the upstream's own {new} is hidden by the new name of {old}."
+    if settings.allow_slash:
+        arguments = {key for tool in tools for key in tool["inputSchema"]["properties"]}
+        for key in settings.allow_slash:
+            if key not in arguments:
+                yield f"{settings.label}.allow_slash: there is no argument {key}. {suggest(key, arguments)}"
     if settings.describe:
         known = {
             *names,
