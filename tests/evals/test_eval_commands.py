@@ -54,7 +54,8 @@ def test_text_json_and_junit_reports(small, wxokit):
 
 def test_repeat_gives_a_models_pass_rates_and_its_key_goes_only_to_it(small, wxokit, remote):
     small({"evals/count.yaml": COUNT, "evals/purge.yaml": PURGE})
-    os.environ.update(WXOKIT_MODEL_KEY="k-1", WXOKIT_MODEL_URL=remote.url, OPENAI_API_KEY="x", OPENAI_ORG_ID="y")
+    os.environ.update(WXOKIT_MODEL_KEY="k-1", WXOKIT_MODEL_URL=remote.url, OPENAI_API_KEY="x", OPENAI_ORG_ID="theirs")
+    os.environ["OPENAI_CUSTOM_HEADERS"] = "X-Key: theirs"
     remote.replies = [("purge", {}), "Done.", ("purge", {"everything": True}), "Done.", ("purge", {})]
     lines = wxokit("eval", "--model", "tiny", "--repeat", 3, "--temperature", 0.5, code=1).stdout.splitlines()
     assert "FAIL  evals/purge.yaml (model tiny, run 2)" in lines
@@ -62,7 +63,7 @@ def test_repeat_gives_a_models_pass_rates_and_its_key_goes_only_to_it(small, wxo
     assert lines[-5:-3] == ["3/3 (100%)  evals/count.yaml", "2/3 ( 67%)  evals/purge.yaml"]
     assert lines[-2:] == ["Calls chosen by: script in 3, model tiny in 3.", "5 passed, 1 failed"]
     assert (remote.requests[0]["model"], remote.requests[0]["temperature"]) == ("tiny", 0.5)
-    assert (remote.headers[0]["authorization"], "openai-organization" in remote.headers[0]) == ("Bearer k-1", False)
+    assert (remote.headers[0]["authorization"], "theirs" in remote.headers[0].values()) == ("Bearer k-1", False)
 
 
 def test_mangling_finds_a_tool_that_misreads_and_one_that_breaks(small, wxokit):

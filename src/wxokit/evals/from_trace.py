@@ -9,7 +9,7 @@ from typing import Any
 from wxokit.build.toolkits import build_toolkit
 from wxokit.project.config import Project
 from wxokit.project.errors import ProjectError
-from wxokit.project.history import event_file, open_history
+from wxokit.project.history import event_file, read_history
 from wxokit.project.scenario_parts import Json
 from wxokit.project.targets import find_toolkits
 from wxokit.runtime.secrets import REDACTED
@@ -57,11 +57,8 @@ def scenario_from_trace(project: Project, identifier: str, progress: Callable[[s
 
 def _spans(project: Project, identifier: str, progress: Callable[[str], None]) -> dict[str, Event]:
     """The last event of each span, in the order in which the spans began."""
-    if file := event_file(project):
-        events = file.find(identifier)
-    else:
-        with open_history(project, progress) as store:
-            events = store.find(identifier)
+    file = event_file(project)
+    events = file.find(identifier) if file else read_history(project, progress, identifier)[1]
     return {event["span_id"]: event for event in sorted(events, key=lambda event: event["ts"])}
 
 

@@ -1,12 +1,12 @@
 """A model behind an OpenAI-compatible chat completions endpoint."""
 
 import json
+import os
 from typing import Any
 from urllib.parse import urlsplit
 
 import openai
 
-from wxokit.adk.client import TIME_LIMIT
 from wxokit.project.errors import ProjectError
 from wxokit.project.toolkits import checked_url
 from wxokit.runtime.redaction import Redactor
@@ -17,6 +17,8 @@ from .team import Member
 Json = dict[str, Any]
 
 KEY_VARIABLE = "WXOKIT_MODEL_KEY"
+#: In seconds. A model on a CPU may take minutes over a long history.
+_REPLY_LIMIT = 600
 
 
 class Endpoint:
@@ -28,9 +30,14 @@ class Endpoint:
         self._host = urlsplit(checked_url(url, "--model-url")).netloc
         self._redactor = Redactor()
         self._redactor.learn(key)
-        # Left unset, these are read from OPENAI_* variables, and would go to a host that they are not for.
-        unset: Any = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        self._client = openai.OpenAI(base_url=url, api_key=key or "none", timeout=5 * TIME_LIMIT, default_headers=unset)
+        # A proxy's loopback is not this machine's.
+        http = openai.DefaultHttpxClient(trust_env=urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"))
+        # The client takes keys and headers from these, and would send them to a host that they are not for.
+        hidden = {variable: os.environ.pop(variable) for variable in list(os.environ) if variable.startswith("OPENAI_")}
+        try:
+            self._client = openai.OpenAI(base_url=url, api_key=key or "none", timeout=_REPLY_LIMIT, http_client=http)
+        finally:
+            os.environ.update(hidden)
 
     def close(self) -> None:
         self._client.close()
