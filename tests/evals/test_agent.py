@@ -46,6 +46,7 @@ def test_what_is_not_simulated_is_named(run):
         "not simulated: clerk runs without the knowledge base handbook.",
         "not simulated: clerk runs without the tool monthly_flow, which is a flow or is not in this project.",
         "not simulated: clerk runs without the collaborator outsider, which is not a native agent of this project.",
+        "the script made no call, so only a model can fail this.",
     ]
     assert "Only a native one runs locally" in run(HELLO.replace("clerk", "outsider")).problems[0]
 

@@ -47,6 +47,13 @@ def test_a_scenario_reaches_no_server_that_the_project_does_not_declare(run, und
     assert (run(calls(reached, network=True)).problems, len(visitors)) == ([], 1)
 
 
+def test_a_chat_reaches_a_real_service_only_when_told_to(small, wxokit, undeclared):
+    address, visitors = undeclared
+    small({"wxokit.secrets.toml": f'[stock.local]\nBASE_URL = "http://{address}"'})
+    assert ("has no credentials" in wxokit("chat", "clerk", typed="get_stock item=a").stdout, visitors) == (True, [])
+    assert (wxokit("chat", "clerk", "--no-mocks", typed="get_stock item=a").stdout, len(visitors)) == ("null\n", 1)
+
+
 def test_the_disk_is_read_only(run, tmp_path):
     (kept := tmp_path / "kept").write_text("mine")
     steps = [

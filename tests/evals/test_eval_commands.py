@@ -51,6 +51,9 @@ def test_text_json_and_junit_reports(small, wxokit):
     assert (suite[0].get("name"), suite[0].get("classname")) == ("evals/a&b.yaml", "script")
     assert "]]>\\u001b[2J<ñ\\uffff" in suite[0].find("failure").text
 
+    checked = wxokit("check", code=1)
+    assert ("case.json" in checked.stdout, "left to `wxokit eval`" in checked.stderr) == (False, True)
+
 
 def test_repeat_gives_a_models_pass_rates_and_its_key_goes_only_to_it(small, wxokit, remote):
     small({"evals/count.yaml": COUNT, "evals/purge.yaml": PURGE})

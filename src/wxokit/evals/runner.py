@@ -144,6 +144,8 @@ def _talk(scenario: Scenario, bench: Bench, recording: Recording, model: Model |
         if problems:
             run.diff = comparison.diff(recording.redactor.clean)
             return [f"{turn.where}: {exchange.problem}"] if exchange.problem else problems
+    if model is None and not run.calls:
+        run.notes.append("the script made no call, so only a model can fail this.")
     return []
 
 
