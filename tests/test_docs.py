@@ -30,8 +30,9 @@ def test_the_example_event(event_schema):
 def test_the_example_scenario_and_settings(tmp_path):
     subprocess.run([sys.executable, "-m", "wxokit", "new", tmp_path], check=True, capture_output=True)
     (tmp_path / "evals/from_docs.yaml").write_text(blocks(ROOT / "docs/scenarios.md", "yaml")[0])
-    # The settings on that page leave out the backend, which these two use.
+    # The settings on that page leave out the backend, which these use.
     (tmp_path / "evals/cases.yaml").unlink()
+    (tmp_path / "evals/helpdesk.yaml").unlink()
     (tmp_path / "wxo/agents/helpdesk.yaml").unlink()
     (tmp_path / "wxokit.toml").write_text(blocks(ROOT / "docs/projects.md", "toml")[0])
     done = subprocess.run([sys.executable, "-m", "wxokit", "check"], cwd=tmp_path, capture_output=True, text=True)

@@ -146,7 +146,7 @@ class Run:
             return True
         is_scenario = "evals" in file.local.split("/")[:-1] and not file.is_json
         if is_scenario and (
-            (self.scope.configured and file.local.startswith("evals/")) or re.search(rb"(?m)^calls:", data)
+            (self.scope.configured and file.local.startswith("evals/")) or re.search(rb"(?m)^(?:calls|turns):", data)
         ):
             if self._load(file):
                 self._documents.covered.update(check_scenario(file))
