@@ -1,1 +1,1 @@
-"""The one adapter to IBM's code. It runs in a worker process, so that commands never load the ADK."""
+"""The one adapter to IBM's code. Projects run in a worker process. Of the commands, only `deploy` loads the ADK."""

@@ -63,6 +63,9 @@ def _describe(module: ModuleType) -> list[dict[str, Any]]:
     for tool in tools.values():
         spec, function = tool.__tool_spec__, tool.fn.__name__
         spec.binding.python.function = f"{module.__name__}:{function}"
+        if tool.kind in ("agent_pre_invoke", "agent_post_invoke"):
+            # IBM's CLI sets this as it imports. Without it, the tenant takes a plugin for an ordinary tool.
+            spec.binding.python.type = tool.kind.value
         bound = getattr(module, function, None)
         expected = {each.app_id: each.type for each in tool.expected_credentials}
         described.append(
