@@ -219,6 +219,14 @@ def test_a_backend_is_held_to_the_checklist(lint):
     assert "uncoerced-argument" not in lint.rules({"app/start.py": "expose(app, PUBLIC)\n"}, "--checklist")
 
 
+@pytest.mark.parametrize(("entry", "rules"), [("crm", []), ("sales=crm", []), ("crm=sales", ["unknown-connection"])])
+def test_the_connections_in_the_settings(lint, entry, rules):
+    environments = {each: {"kind": "bearer", "type": "team"} for each in ("draft", "live")}
+    connection = {"spec_version": "v1", "kind": "connection", "app_id": "crm", "environments": environments}
+    files = {"t.py": tool("status"), "c.json": json.dumps(connection)}
+    assert lint.rules(files | {"wxokit.toml": f'[tools."t.py"]\nconnections = ["{entry}"]\n'}) == rules
+
+
 def test_every_fault_of_a_scenario(lint):
     text = "calls:\n  - {tool: status}\n  - {tool: status, expect: {statos: failed}}\n  - tool: statos\n    expect: {result: 1}\n"
     found = lint({"t.py": tool("status"), "evals/a.yaml": text})
