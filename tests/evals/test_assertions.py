@@ -2,11 +2,12 @@
 
 import copy
 import json
+from importlib.resources import files
 
 import pytest
 
 from wxokit.project.errors import ProjectError
-from wxokit.project.scenarios import read_scenario
+from wxokit.project.scenarios import EVENT_FIELDS, read_scenario
 
 RESET = ("reset_password", {"username": "jperez", "notify": False})
 ADMIN = ("reset_password", {"username": "admin"})
@@ -14,6 +15,8 @@ CONTACT = ("crm__get_contact", {"email": "buyer@example.com"})
 DEAL = ("crm__update_deal", {"deal_id": 301, "stage": "won"})
 APPROVE = ("approve_case", {"path_case_id": "none", "__requestBody__": {"approved": True}})
 STATUS = ("get_case_status", {"path_case_id": "none"})
+HAND_OFF = ("chat_with_collaborator_helpdesk", {"message": "Go."})
+CASE = {"case_id": "any-profile", "target_companyid": 21}
 
 CALL = {"tool": "reset_password", "args": RESET[1]}
 TWO = [CALL, {"tool": "crm:update_deal", "args": DEAL[1]}]
@@ -81,6 +84,24 @@ CASES = {
         [RESET, STATUS],
         "the call is forbidden",
     ),
+    "forbid, though the tool repairs nothing": (
+        scenario("clerk", {"allow": ["purge"], "forbid": [{"tool": "purge", "args": {"everything": True}}]}, calls=[]),
+        [("purge", {})],
+        [("purge", {"everything": "true"})],
+        "the call is forbidden",
+    ),
+    "forbid, for a collaborator too": (
+        scenario("clerk", {"forbid": ["crm:get_contact"]}),
+        [HAND_OFF, RESET],
+        [HAND_OFF, RESET, CONTACT],
+        "the call is forbidden",
+    ),
+    "<IGNORE> in a list": (
+        scenario(calls=[{"tool": "run_full_case", "args": CASE | {"profile_ids": ["<IGNORE>"]}}]),
+        [("run_full_case", {"__requestBody__": CASE | {"profile_ids": ["p-1"]}})],
+        [("run_full_case", {"__requestBody__": CASE | {"profile_ids": ["p-1", "p-2"]}})],
+        "args.profile_ids: expected",
+    ),
     "max_calls": (scenario(top={"max_calls": 2}), [CONTACT, RESET], [CONTACT, CONTACT, RESET], "at most 2, got 3"),
     "status": (scenario(calls=["reset_password"]), [RESET], [reset(username="x")], "expected completed, got failed"),
     "result": (
@@ -132,6 +153,27 @@ def test_the_diff_shows_expected_against_actual_calls(run, model):
 
 def test_a_script_finds_an_agent_that_lacks_the_tool(run):
     assert "The agent chain has no tool reset_password" in run(scenario("chain")).problems[0]
+    refused = scenario("chain", calls=[CALL | {"expect": {"status": "refused"}}])
+    assert "The agent chain has no tool reset_password" in run(refused).problems[0]
+
+
+def test_a_pass_says_what_failed_on_the_way_and_what_it_could_not_see(run, model):
+    done = run(scenario(), model(STATUS, RESET, "All is well."))
+    assert (done.problems, done.notes[0].startswith("get_case_status failed")) == ([], True)
+    done = run(scenario("chain", calls=["upload"], forbid_events=[{"status": "failed"}]))
+    assert done.notes == ["forbid_events cannot see upload, since plain @tool writes no events."]
+
+
+def test_an_event_from_before_a_scenario_is_not_its_own(run, bench):
+    late = run(scenario()).log[0].outcome.events
+    with bench.sandbox.journal.path.open("a") as journal:
+        journal.writelines(f"{json.dumps(event)}\n" for event in late)
+    assert run("calls: [{tool: count, expect: {events: [{event: password.reset}]}}]").problems
+
+
+def test_a_scenario_may_name_each_field_of_an_event():
+    schema = json.loads((files("wxokit") / "event.schema.json").read_text(encoding="utf-8"))
+    assert set(EVENT_FIELDS) == set(schema["properties"])
 
 
 def test_a_script_may_differ_from_what_is_expected(run):
@@ -164,6 +206,7 @@ def test_no_report_holds_a_secret_that_a_tool_hid(run, model):
     [
         (scenario(top={"forbid": ["aprove_case"]}), "there is no tool aprove_case. Did you mean approve_case?"),
         (scenario(top={"forbid": [{"tool": ADMIN[0], "args": {"user": "admin"}}]}), "has no argument user"),
+        (scenario(calls=[CALL | {"ignore": "notfy"}]), "has no argument notfy. Did you mean notify?"),
         (scenario("helpdsk"), "there is no agent helpdsk. Did you mean helpdesk?"),
         (scenario(top={"stubs": [{"connection": "ad"}]}), "no Python or OpenAPI tool has a connection ad"),
     ],
@@ -187,6 +230,8 @@ def test_a_misspelt_name_cannot_pass_unseen(run, text, message):
         (scenario(top={"max_calls": "3"}), "max_calls must be a whole number"),
         (scenario(top={"max_steps": 10**9}), "max_steps must be a whole number from 1 to 1,000"),
         (scenario(calls=[CALL | {"match": "fuzzy"}]), "calls[0].match cannot be fuzzy"),
+        (scenario(forbid_events=[{"evnt": "a"}]), "forbid_events[0].evnt is not a known key. Did you mean event?"),
+        (scenario(forbid_events=[{"status": "faild"}]), "status cannot be faild. Did you mean failed?"),
         (scenario(order="loose"), "order cannot be loose"),
         (scenario(answer={}), "answer needs contains"),
         (scenario(answer={"contains": []}), "answer.contains is empty"),

@@ -88,6 +88,7 @@ def test_what_no_stub_answers_goes_on_to_the_mock(run):
     ]
     assert run(calls(*steps, stubs=stubs)).problems == []
     assert "no request met this stub" in run(calls(steps[1], stubs=stubs)).problems[0]
+    assert "times is 2, but only 1 met" in run(calls(steps[0], stubs=[stubs[0] | {"times": 2}])).problems[0]
 
 
 TOOLS = {

@@ -13,12 +13,15 @@ from .expectations import brief, unmet
 _ABSENT: Any = object()
 
 
-def mismatches(step: Step, made: Made) -> list[str]:
-    """How a call's arguments differ from a step's. What the tool would repair, or fill with a default, is the same."""
+def mismatches(step: Step, made: Made, *, by_meaning: bool = False) -> list[str]:
+    """How a call's arguments differ from a step's. What the tool would repair, or fill with a default, is the same.
+
+    With `by_meaning`, `"true"` is `true` even to a tool that repairs nothing.
+    """
     entry = made.entry
     if entry is None:
         return list(_compare(step.arguments, made.arguments, {}, step, step.rules, ""))
-    read = entry.repaired if entry.tool.observable else entry.flat
+    read = entry.repaired if entry.tool.observable or by_meaning else entry.flat
     rules = {entry.flat_name(name): rule for name, rule in step.rules.items()}
     return list(_compare(read(step.arguments), read(made.arguments), {"properties": entry.fields}, step, rules, ""))
 
@@ -36,16 +39,31 @@ def _compare(expected: Json, actual: Json, schema: Json, step: Step, rules: dict
             yield from [f"{path}: expected {brief(wanted)}, but it was left out"] if wanted is not None else []
         elif isinstance(wanted, dict) and isinstance(sent, dict):
             yield from _compare(wanted, sent, field, step, rules, f"{path}.")
-        elif not (_loosely(wanted) == _loosely(sent) if rule == "fuzzy" else same(wanted, sent)):
+        elif not (_loosely(wanted) == _loosely(sent) if rule == "fuzzy" else _is_like(wanted, sent)):
             yield f"{path}: expected {brief(wanted)}, got {brief(sent)}{' by default' * (name not in actual)}"
+
+
+def _is_like(wanted: Any, sent: Any) -> bool:
+    if isinstance(wanted, list) and isinstance(sent, list):
+        return len(wanted) == len(sent) and all(map(_is_like, wanted, sent))
+    if isinstance(wanted, dict) and isinstance(sent, dict):
+        return wanted.keys() == sent.keys() and all(_is_like(wanted[name], sent[name]) for name in wanted)
+    return wanted == ANYTHING or same(wanted, sent)
 
 
 def _loosely(value: Any) -> str:
     return " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).casefold().split())
 
 
-def fits(step: Step, made: Made) -> bool:
-    return step.tool == made.tool and not mismatches(step, made)
+def fits(step: Step, made: Made, *, by_meaning: bool = False) -> bool:
+    return step.tool == made.tool and not mismatches(step, made, by_meaning=by_meaning)
+
+
+def _unmet(step: Step, made: Made) -> Iterator[str]:
+    """A refusal that the tool had no part in proves nothing about the tool."""
+    if made.entry is None and not made.is_hand_off:
+        return iter([made.outcome.error or ""])
+    return unmet(step.expect, made.outcome)
 
 
 class Comparison:
@@ -98,11 +116,11 @@ class Comparison:
         """`where` is the turn's place in its file."""
         spare = {place: made for place, made in enumerate(self._calls) if place not in self._pairs}
         for made in self._calls:
-            if rule := next((step for step in self._scenario.forbid if fits(step, made)), None):
+            if rule := next((step for step in self._scenario.forbid if fits(step, made, by_meaning=True)), None):
                 yield f"{rule.where}: {made.tool}: the call is forbidden"
         for place, index in self._pairs.items():
             step = self._expected[index]
-            yield from (f"{step.where}: {step.tool}: {each}" for each in unmet(step.expect, self._calls[place].outcome))
+            yield from (f"{step.where}: {step.tool}: {each}" for each in _unmet(step, self._calls[place]))
         for index in self.missing:
             yield from self._explain(self._expected[index], spare)
         for made in spare.values():
@@ -110,6 +128,12 @@ class Comparison:
                 failure = made.outcome.failure
                 why = f". {failure.message}" if failure and made.entry is None else ", and it is not read-only"
                 yield f"{where}: {made.tool}: the call was not expected{why}"
+
+    def notes(self) -> Iterator[str]:
+        """A call that does no harm may fail, and the answer need not show it."""
+        for place, made in enumerate(self._calls):
+            if place not in self._pairs and made.outcome.failure and self._is_tolerated(made):
+                yield f"{made.tool} {made.outcome.status}, which is not held against it: {brief(made.outcome.error)}"
 
     def _explain(self, step: Step, spare: dict[int, Made]) -> Iterator[str]:
         """Why no call is this one. The nearest is taken out of `spare`, so that it is not blamed twice."""

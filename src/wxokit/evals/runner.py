@@ -92,9 +92,10 @@ def _resolved(scenario: Scenario, bench: Bench) -> Scenario:
         is_hand_off = scenario.agent and tool.startswith(HAND_OFF) and tool.removeprefix(HAND_OFF) in bench.agents
         if tool not in toolbox and not is_hand_off:
             raise ProjectError(f"{where}: there is no tool {tool}. {suggest(tool, toolbox)}")
-    for step in (*scenario.forbid, *scenario.allow):
-        entry = toolbox.get(step.tool)
-        if entry and entry.fields and (name := min(entry.flat(step.arguments).keys() - entry.fields, default=None)):
+    named = [(step, list(step.arguments)) for step in (*scenario.forbid, *scenario.allow)]
+    named += [(step, list(step.rules)) for step in scenario.expected() if not is_test_case(scenario.path)]
+    for step, names in named:
+        if (entry := toolbox.get(step.tool)) and (name := _unknown_argument(entry, step, names)):
             raise ProjectError(f"{step.where}: {step.tool} has no argument {name}. {suggest(name, entry.fields)}")
     connections = {app_id for entry in toolbox.values() if entry.kind != "mcp" for app_id in entry.built.connections}
     for stub in scenario.stubs:
@@ -107,10 +108,20 @@ def _resolved(scenario: Scenario, bench: Bench) -> Scenario:
     return scenario
 
 
-def _idle_stubs(recording: Recording, model: Model | None) -> list[str]:
-    """A fault that never struck has proved nothing. A model, unlike a script, may do without a stub."""
-    idle = [stub for stub in recording.conditions.unused() if stub.fault or not model]
-    return [f"{stub.where}: no request met this {'fault' if stub.fault else 'stub'}." for stub in idle]
+def _unknown_argument(entry: Entry, step: Step, names: list[str]) -> str | None:
+    """A name may be a path into an argument. A tool with no fields may take any."""
+    flat = entry.flat({name: step.arguments.get(name) for name in names}) if entry.fields else {}
+    return next((name for name in flat if entry.fields.keys().isdisjoint((name, name.partition(".")[0]))), None)
+
+
+def _idle_stubs(recording: Recording, model: Model | None) -> Iterator[str]:
+    """A fault that never struck has proved nothing. A model, unlike a script, may do with fewer requests."""
+    for stub, uses in recording.conditions.uses():
+        what = "fault" if stub.fault else "stub"
+        if not uses and (stub.fault or not model):
+            yield f"{stub.where}: no request met this {what}."
+        elif not model and uses < (stub.times or 0):
+            yield f"{stub.where}: times is {stub.times}, but only {uses} met this {what}."
 
 
 def _call(scenario: Scenario, bench: Bench, recording: Recording, run: Run) -> list[str]:
@@ -137,6 +148,7 @@ def _talk(scenario: Scenario, bench: Bench, recording: Recording, model: Model |
         is_fixed = model is None and turn.say is not None and not FIELD.search(turn.say)
         if is_fixed and turn.answer:
             run.notes.append("the answer was not checked, since a script gave it whatever the tools did.")
+        run.notes += map(recording.scrub, (*comparison.notes(), *_unseen(turn, exchange)))
         count += sum(not made.is_hand_off for made in exchange.calls)
         problems = [*comparison.problems(turn.where), *_shortfalls(turn, exchange, checks_answer=not is_fixed)]
         if scenario.max_calls is not None and count > scenario.max_calls:
@@ -147,6 +159,11 @@ def _talk(scenario: Scenario, bench: Bench, recording: Recording, model: Model |
     if model is None and not run.calls:
         run.notes.append("the script made no call, so only a model can fail this.")
     return []
+
+
+def _unseen(turn: Turn, exchange: Exchange) -> Iterator[str]:
+    silent = [made.tool for made in exchange.calls if made.entry and made.entry.is_silent] if turn.forbid_events else []
+    return (f"forbid_events cannot see {tool}, since plain @tool writes no events." for tool in dict.fromkeys(silent))
 
 
 def _shortfalls(turn: Turn, exchange: Exchange, *, checks_answer: bool) -> Iterator[str]:
@@ -163,6 +180,8 @@ def _scripted(step: Step, entry: Entry | None) -> Json:
     def filled(value: Any, schema: Json) -> Any:
         if isinstance(value, dict):
             return {name: filled(held, schema.get("properties", {}).get(name, {})) for name, held in value.items()}
+        if isinstance(value, list):
+            return [filled(item, schema.get("items", {})) for item in value]
         return sample(schema) if value == ANYTHING else value
 
     if entry is None:

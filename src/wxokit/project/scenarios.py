@@ -21,6 +21,11 @@ _STATUSES = ("completed", "failed", "refused")
 _SHARED_KEYS = ("description", "context", "stubs", "faults", "network")
 _AGENT_KEYS = ("agent", "turns", "allow", "forbid", "max_calls", "max_steps")
 _ANSWER_KEYS = ("contains", "excludes", "matches")
+_EVENT_CHOICES = {"status": ("started", *_STATUSES), "kind": ("python", "openapi", "mcp", "step", "audit")}
+EVENT_FIELDS = (
+    *("v", "id", "ts", "trace_id", "span_id", "parent_id", "duration_ms"),
+    *("event", "case_id", "tool", "domain", "kind", "status", "input", "repairs", "output", "error", "data"),
+)
 
 
 def is_test_case(path: Path) -> bool:
@@ -126,6 +131,13 @@ def _events(table: Table, key: str) -> tuple[Json, ...]:
     events = table.require(key, list) if key in table.values else []
     if not all(isinstance(event, dict) and event for event in events):
         raise table.error("must list the fields of each event, such as `- status: completed`", key)
+    for index, given in enumerate(events):
+        # Misspelt, a forbidden event would never be found.
+        event = Table(given, table.path, f"{table.name}.{key}[{index}]")
+        event.allow(*EVENT_FIELDS)
+        for name, choices in _EVENT_CHOICES.items():
+            if given.get(name) is not None:
+                _choice(event, name, choices)
     return tuple(events)
 
 

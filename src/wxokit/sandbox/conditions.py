@@ -23,8 +23,8 @@ class Conditions:
         self._uses = [0] * len(stubs)
         self._lock = threading.Lock()
 
-    def unused(self) -> list[Stub]:
-        return [stub for stub, uses in zip(self._stubs, self._uses, strict=True) if not uses]
+    def uses(self) -> list[tuple[Stub, int]]:
+        return list(zip(self._stubs, self._uses, strict=True))
 
     def take(self, tool: str, connection: str | None = None, request: str = "* /") -> Stub | None:
         """The first that is left for this request. An MCP call has no connection or request."""

@@ -57,6 +57,8 @@ class Recording:
         self.trace_id = first.trace_id
         self.redactor: Redactor = first.redactor
         self._parent: str | None = None
+        # What a mock went on to do after an earlier run must not meet this one's expectations.
+        sandbox.journal.pass_on(sandbox.journal.collect(None, []))
 
     @contextmanager
     def step(self, name: str, given: Json) -> Iterator[Span]:
@@ -89,7 +91,7 @@ class Recording:
         self.learn(self.log[-1])
         for event in outcome.events:
             self._events.append(event | {"trace_id": self.trace_id, "parent_id": self._parent_of(event, outcome)})
-        if entry.kind == "python" and not entry.tool.observable:
+        if entry.is_silent:
             self._stand_in(entry, arguments, outcome, began)
         return outcome
 
@@ -107,7 +109,6 @@ class Recording:
         return self._parent if is_sent else event["parent_id"] or self._parent
 
     def _stand_in(self, entry: Entry, arguments: Json, outcome: Outcome, began: float) -> None:
-        """A tool on plain `@tool` writes no events of its own."""
         call = self._new_call(Source(entry.name, kind="python"), began)
         call.start(arguments)
         if outcome.failure:

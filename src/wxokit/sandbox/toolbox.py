@@ -75,6 +75,11 @@ class Entry:
         uses = [each.use for each in self.built.bundle.declared if each.function == self.tool.function]
         return any(option.arg == "permission" for use in uses if isinstance(use, ast.Call) for option in use.keywords)
 
+    @property
+    def is_silent(self) -> bool:
+        """A tool on plain `@tool` writes no events of its own."""
+        return self.kind == "python" and not self.tool.observable
+
     def flat(self, arguments: Mapping[str, Any]) -> Json:
         """An OpenAPI tool's arguments in one spelling: parameters by the platform's names, and the body's fields."""
         if self.kind != "openapi":
