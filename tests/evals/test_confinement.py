@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -128,3 +129,33 @@ def test_a_fault_shows_how_a_tool_copes(run):
     )
     assert run(calls(*steps, faults=timeout)).problems == []
     assert "no request met this fault" in run(calls(("count", {}, {"result": 2}), faults=timeout)).problems[0]
+
+
+MOCK = """
+import contextlib, os, pathlib
+from fastapi import FastAPI
+
+@contextlib.asynccontextmanager
+async def lifespan(app):
+    yield
+    pathlib.Path("stopped").touch()
+
+app = FastAPI(lifespan=lifespan)
+app.get("/items/{name}")(lambda name: {"value": os.environ.get(name)})
+"""
+MOCKED = {"wxokit.toml": '[mocks.stock]\napp = "stock:app"\nconnection = "stock"', "stock.py": MOCK}
+
+
+def test_a_scenarios_mock_gets_none_of_the_developers_credentials(small, wxokit, monkeypatch):
+    seen = {"ERP_TOKEN": None, "WXOKIT_MODEL_KEY": None, "WXO_CONNECTION_erp_url": None, "ERP_REGION": "real"}
+    for name in seen:
+        monkeypatch.setenv(name, "real")
+    steps = [("get_stock", {"item": name}, {"result": {"value": value}}) for name, value in seen.items()]
+    small(MOCKED | {"evals/a.yaml": calls(*steps)})
+    wxokit("eval")
+
+
+def test_a_mock_whose_runs_are_kept_shuts_down_in_order(small, wxokit):
+    small(MOCKED)
+    wxokit("call", "get_stock", "item=a")
+    assert Path("stopped").exists()

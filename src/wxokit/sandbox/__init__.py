@@ -78,7 +78,8 @@ class Sandbox:
         self.journal = Journal(project, self._folder / "events.jsonl")
         # A scenario starts with no runs. One call's run is there for the next call, and for the timeline.
         runs = "" if hermetic else own_database(project)
-        mocks = Mocks(project.root, project.mocks if use_mocks else (), progress, self.journal.path, runs)
+        declared = project.mocks if use_mocks else ()
+        mocks = Mocks(project.root, declared, progress, self.journal.path, runs, hermetic=hermetic)
         self.mocks = self._stack.enter_context(mocks)
         self._environment = ToolEnvironment(project, self.mocks, hermetic=hermetic)
         self._files: dict[Path, Path] = {}

@@ -13,8 +13,10 @@ from pathlib import Path
 
 from wxokit.backend.access import TOKEN_VARIABLE
 from wxokit.backend.settings import DATABASE_VARIABLE
+from wxokit.build.proof import without_connections
 from wxokit.project.config import CONFIG_FILE, Mock
 from wxokit.project.errors import ProjectError
+from wxokit.runtime.secrets import is_secret_name
 
 START_LIMIT = 30.0
 
@@ -23,11 +25,12 @@ class _Running:
     def __init__(self, mock: Mock, root: Path, variables: dict[str, str], stack: ExitStack) -> None:
         self.log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.url: str | None = None
-        target = ["app", mock.app] if mock.app else ["command", *mock.command]
+        kind = "lasting" if variables[DATABASE_VARIABLE] else "app"
+        target = [kind, mock.app] if mock.app else ["command", *mock.command]
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "wxokit.sandbox.serve", *target],
             cwd=root,
-            env=os.environ | variables,
+            env=variables,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -37,17 +40,31 @@ class _Running:
         stack.enter_context(self.process)
 
 
+def _without_credentials(variables: dict[str, str]) -> dict[str, str]:
+    kept = without_connections(variables).items()
+    return {name: value for name, value in kept if not (is_secret_name(name) or name.upper().endswith("_KEY"))}
+
+
 class Mocks:
     """A mocked connection holds `credential`, which a backend that is its own mock gets as the agent's token.
 
     Such a backend keeps its runs in `runs`, or else beside the journal, and never where the environment says.
+    With `hermetic`, a mock gets none of the developer's credentials, since it may be the real backend's code.
     """
 
     def __init__(
-        self, root: Path, mocks: Sequence[Mock], progress: Callable[[str], None], journal: Path, runs: str = ""
+        self,
+        root: Path,
+        mocks: Sequence[Mock],
+        progress: Callable[[str], None],
+        journal: Path,
+        runs: str = "",
+        *,
+        hermetic: bool = False,
     ) -> None:
         self.credential = f"mock-{secrets.token_hex(12)}"
-        self._variables = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
+        own = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
+        self._variables = (_without_credentials(dict(os.environ)) if hermetic else dict(os.environ)) | own
         self._root = root
         self._mocks = {mock.connection: mock for mock in mocks}
         self._progress = progress

@@ -11,6 +11,9 @@ from contextlib import suppress
 
 from wxokit.project.apps import import_app
 
+#: In seconds.
+_TIME_TO_STOP = 3
+
 
 def _at_end_of_input(stop: Callable[[], object]) -> None:
     def watch() -> None:
@@ -21,11 +24,22 @@ def _at_end_of_input(stop: Callable[[], object]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _serve_app(target: str, listener: socket.socket) -> None:
-    _at_end_of_input(lambda: None)
+def _serve_app(target: str, listener: socket.socket, *, keeps_runs: bool) -> None:
     import uvicorn
 
-    uvicorn.Server(uvicorn.Config(import_app(target), log_level="warning", ws="none")).run([listener])
+    server = uvicorn.Server(uvicorn.Config(target, log_level="warning", ws="none"))
+    has_ended = threading.Event()
+
+    def stop() -> None:
+        # Where runs are kept, one that is cut off would make the next command wait for its lease to end.
+        if server.started and keeps_runs:
+            server.should_exit = True
+            has_ended.wait(_TIME_TO_STOP)
+
+    _at_end_of_input(stop)
+    server.config.app = import_app(target)
+    server.run([listener])
+    has_ended.set()
 
 
 def _serve_command(words: list[str], port: int) -> None:
@@ -60,8 +74,8 @@ def main() -> None:
     port = listener.getsockname()[1]
     os.write(1, b"%d\n" % port)
     os.dup2(2, 1)
-    if kind == "app":
-        _serve_app(target[0], listener)
+    if kind in ("app", "lasting"):
+        _serve_app(target[0], listener, keeps_runs=kind == "lasting")
     else:
         listener.close()
         _serve_command(target, port)
