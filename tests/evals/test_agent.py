@@ -124,6 +124,16 @@ def test_context_updates_last_from_turn_to_turn(run):
     assert run(f"calls: [{call}, {call}]").problems == []
 
 
+def test_text_that_utf8_cannot_carry_does_not_stop_the_suite(run, model):
+    def reply(message):
+        return Response(json.dumps({"choices": [{"message": message}]}), media_type="application/json")
+
+    calls = [{"function": {"name": name, "arguments": '{"rows": "\\ud800"}'}} for name in ("count_rows", "\ud800")]
+    parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Hi"}]
+    done = run(HELLO, model(reply({"content": "\ud800", "tool_calls": calls}), reply({"content": parts})))
+    assert ([call["status"] for call in done.calls], done.answers) == (["refused", "refused"], ["Hi"])
+
+
 def test_an_endpoints_fault_is_not_the_agents(run, model):
     assert "the model gave no reply" in run(HELLO, model(Response("Too long", 400))).problems[0]
     for response, message in ((Response("No", 401), "answered 401"), (Response("<html>"), "ends in /v1")):

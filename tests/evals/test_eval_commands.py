@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from fastapi import Response
 
 from wxokit.evals.runner import run_scenario
 from wxokit.project.history import open_history
@@ -55,6 +56,15 @@ def test_text_json_and_junit_reports(small, wxokit):
     assert ("case.json" in checked.stdout, "left to `wxokit eval`" in checked.stderr) == (False, True)
 
 
+def test_reports_tell_of_what_stopped_the_command(small, wxokit, remote):
+    small({"evals/count.yaml": COUNT, "evals/purge.yaml": PURGE})
+    remote.replies = [Response("No", 401)]
+    options = "--model", "tiny", "--model-url", remote.url, "--format", "json", "--junit", "junit.xml"
+    first, last = json.loads(wxokit("eval", *options, code=1).stdout)["runs"]
+    assert (first["passed"], last["passed"], "answered 401" in last["problems"][0]) == (True, False, True)
+    assert ElementTree.parse("junit.xml").getroot().get("failures") == "1"
+
+
 def test_repeat_gives_a_models_pass_rates_and_its_key_goes_only_to_it(small, wxokit, remote):
     small({"evals/count.yaml": COUNT, "evals/purge.yaml": PURGE})
     os.environ.update(WXOKIT_MODEL_KEY="k-1", WXOKIT_MODEL_URL=remote.url, OPENAI_API_KEY="x", OPENAI_ORG_ID="theirs")
@@ -80,6 +90,34 @@ def test_mangling_finds_a_tool_that_misreads_and_one_that_breaks(small, wxokit):
     # Its result has a new PIN each time, which is no fault.
     ways = [None, *(f"mangled: {way}" for way in ("quoted", "python", "bare", "null", "wrapped"))]
     assert {way: problems for (name, way), problems in found.items() if name == "card"} == {way: [] for way in ways}
+
+
+def test_mangling_is_not_excused_by_a_new_id_or_by_a_call_that_fails_anyway(small, wxokit):
+    tools = """
+        import os
+        from ibm_watsonx_orchestrate.agent_builder.tools import tool
+
+        @tool
+        def ship(urgent: bool):
+            "Its answer has a new id each time."
+            return f"Order {os.urandom(8).hex()} goes by {'air' if urgent else 'sea'}"
+
+        @tool
+        def find(number: int):
+            "It finds none."
+            raise LookupError(number + 1)
+    """
+    small(
+        {
+            "wxo/tools/python/more_tools.py": tools,
+            "evals/find.yaml": "calls: [{tool: find, args: {number: 1}, expect: {status: failed}}]",
+            "evals/ship.yaml": "calls: [{tool: ship, args: {urgent: false}, expect: {status: completed}}]",
+        }
+    )
+    runs = json.loads(wxokit("eval", "--mangle", "--format", "json", code=1).stdout)["runs"]
+    find, ship = (run["problems"][0] for run in runs if run["variant"] == "mangled: quoted")
+    assert "expected a refusal or failed with LookupError, got failed: TypeError" in find
+    assert ship.endswith('goes by air"')
 
 
 @pytest.mark.parametrize(
@@ -127,6 +165,21 @@ def test_with_no_model_each_line_of_a_chat_is_a_call(small, wxokit):
     chat = wxokit("chat", "clerk", typed="count rows=4\nhow many?\nit's\nremember 'note=a b'", code=1)
     assert chat.stdout == '5\n{"before": null}\n'
     assert ("no tool how" in chat.stderr, "No closing quotation" in chat.stderr) == (True, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="closes stdin with a shell")
+@pytest.mark.parametrize(("line", "code"), [("{} <&-", 0), (r"printf '\377\n' | PYTHONIOENCODING=utf-8 {}", 1)])
+def test_a_chat_takes_input_that_is_closed_or_is_not_text(small, line, code):
+    command = line.format('"$0" -m wxokit chat clerk')
+    chat = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True, errors="replace")
+    assert (chat.returncode, "Traceback" in chat.stderr) == (code, False), chat.stderr
+
+
+def test_a_chats_context_goes_into_its_test(small, wxokit):
+    chat = wxokit("chat", "clerk", "--context", "note=first", "--context", "token=abcd1234", typed="remember note=b")
+    wxokit("add", "scenario", "note", "--from-trace", chat.stderr.split()[-1])
+    assert yaml.safe_load(Path("evals/note.yaml").read_text())["context"] == {"note": "first", "token": "[redacted]"}
+    wxokit("eval")
 
 
 def test_a_real_call_of_each_kind_becomes_a_test(bench, wxokit):

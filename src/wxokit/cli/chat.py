@@ -1,3 +1,4 @@
+import io
 import shlex
 import sys
 from collections.abc import Iterator
@@ -72,13 +73,15 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
 
 
 def _lines() -> Iterator[str]:
-    while True:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    # It is None if it was closed.
+    while sys.stdin:
         if sys.stdin.isatty():
             click.echo("> ", nl=False, err=True)
         if not (line := sys.stdin.readline()):
             return
-        # Bytes that are not in the terminal's encoding arrive as halves of surrogates, which JSON cannot send.
-        if line := line.strip().encode(errors="replace").decode():
+        if line := line.strip():
             yield line
 
 

@@ -16,6 +16,7 @@ from wxokit.project.config import find_project
 from wxokit.project.errors import ProjectError, UsageError
 from wxokit.project.scenarios import find_scenarios
 from wxokit.sandbox.conversation import Model
+from wxokit.sandbox.script import LABEL
 
 from .console import progress, result
 
@@ -75,17 +76,31 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
             junit.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(junit.open("w", encoding="utf-8"))
             outputs.append((stack.enter_context(closing(JunitReport())), file))
-        bench = stack.enter_context(Bench(project, progress))
-        bench.warm(scenarios)
-        score, show = Score(bench.toolbox), result if style == "text" else progress
-        for run in run_suite(scenarios, bench, model, progress, repeat=repeat, mangles=mangle):
+        score, show = Score(()), result if style == "text" else progress
+
+        def record(run: Run) -> None:
             score.add(run)
-            show(_described(run))
             for report, _ in outputs:
                 report.add(run)
+
+        def write_reports() -> None:
+            for report, output in outputs:
+                report.write(score, output)
+
+        try:
+            bench = stack.enter_context(Bench(project, progress))
+            bench.warm(scenarios)
+            score = Score(bench.toolbox)
+            for run in run_suite(scenarios, bench, model, progress, repeat=repeat, mangles=mangle):
+                record(run)
+                show(_described(run))
+        except ProjectError as error:
+            # CI reads the report, which must neither be empty nor show only the runs that passed.
+            record(Run("wxokit eval", model.label if model else LABEL, "stopped", [str(error)]))
+            write_reports()
+            raise
         show("\n".join(score.lines()))
-        for report, output in outputs:
-            report.write(score, output)
+        write_reports()
     raise SystemExit(1 if score.failed else 0)
 
 

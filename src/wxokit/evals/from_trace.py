@@ -40,6 +40,7 @@ def scenario_from_trace(project: Project, identifier: str, progress: Callable[[s
     document: Json = {"description": f"What {identifier} recorded."}
     if turns:
         document["agent"] = turns[0]["input"]["agent"]
+        document |= {"context": context} if (context := turns[0]["input"].get("context")) else {}
         document["turns"] = [
             {
                 "user": turn["input"]["user"],

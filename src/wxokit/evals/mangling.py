@@ -24,6 +24,7 @@ from .expectations import brief
 from .runner import Run
 
 _KEEP: Any = object()
+_CLOCK = re.compile(r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?")
 
 
 def _quoted(value: Any) -> Any:
@@ -129,11 +130,20 @@ def _is_refusal(call: Logged, outcome: Outcome) -> bool:
 
 
 def _changes(first: Outcome, again: Outcome, mangled: Outcome) -> Iterator[str]:
-    if mangled.status not in (first.status, again.status):
+    if _ending(mangled) not in (_ending(first), _ending(again)):
         cause = f": {mangled.failure.type}: {mangled.failure.message}" if mangled.failure else ""
-        yield f"expected a refusal or {first.status}, got {mangled.status}{cause}"
+        yield f"expected a refusal or {_ending(first)}, got {mangled.status}{cause}"
     elif first.status == again.status == "completed":
-        yield from _moved(first.response["content"], again.response["content"], mangled.response["content"], "result")
+        for key, path in (("content", "result"), ("context_updates", "context")):
+            yield from _moved(first.response.get(key), again.response.get(key), mangled.response.get(key), path)
+
+
+def _ending(outcome: Outcome) -> str:
+    """A call that rightly fails must not crash instead. Its message may quote the arguments, so that can differ."""
+    if outcome.failure is None or outcome.status == "refused":
+        return outcome.status
+    answered = re.match(r"\S+ answered (\d{3})\b", outcome.failure.message)
+    return f"failed with {answered[1] if answered else outcome.failure.type}"
 
 
 def _moved(first: Any, again: Any, mangled: Any, path: str) -> Iterator[str]:
@@ -145,9 +155,22 @@ def _moved(first: Any, again: Any, mangled: Any, path: str) -> Iterator[str]:
     elif all(isinstance(each, list) and len(each) == len(first) for each in three):
         for index, item in enumerate(first):
             yield from _moved(item, again[index], mangled[index], f"{path}[{index}]")
-    elif not same(first, mangled) and (same(first, again) or _shape(first) == _shape(again) != _shape(mangled)):
+    elif _has_moved(first, again, mangled):
         yield f"{path} was {brief(first)}, and is now {brief(mangled)}"
 
 
+def _has_moved(first: Any, again: Any, mangled: Any) -> bool:
+    if not all(isinstance(each, str) for each in (first, again, mangled)):
+        return not same(first, mangled) and (same(first, again) or _shape(first) == _shape(again) != _shape(mangled))
+    # Two replays may fall in one minute, and the third in the next.
+    one, two, three = (_CLOCK.sub("", each).split(" ") for each in (first, again, mangled))
+    if len(one) != len(two):
+        return False
+    # One new id in a sentence must not excuse its other words.
+    return len(one) != len(three) or any(a == b != c for a, b, c in zip(one, two, three, strict=True))
+
+
 def _shape(value: Any) -> object:
-    return sorted(value) if isinstance(value, dict) else len(value) if isinstance(value, list) else "scalar"
+    if isinstance(value, dict | list):
+        return sorted(value) if isinstance(value, dict) else len(value)
+    return float if type(value) is int else type(value)

@@ -10,6 +10,7 @@ from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, suggest
 from wxokit.project.scenario_parts import ANYTHING, HAND_OFF, Json, Scenario, Step, Turn
 from wxokit.project.scenarios import is_test_case, read_scenario
+from wxokit.runtime.redaction import Redactor
 from wxokit.sandbox.conditions import Conditions
 from wxokit.sandbox.conversation import Conversation, EndpointError, Exchange, Made, Model, Stopped
 from wxokit.sandbox.recording import Logged, Recording
@@ -59,14 +60,14 @@ class Run:
 
 def run_scenario(path: Path, bench: Bench, model: Model | None = None) -> Run:
     """With no `model`, a script makes the expected calls. A scenario stops at the first call or turn that fails."""
-    run, began = Run(shown(path)), time.perf_counter()
+    run, began, redactor = Run(shown(path)), time.perf_counter(), Redactor()
     try:
         run.scenario = scenario = _resolved(read_scenario(path), bench)
         run.notes += scenario.notes
         model = model if scenario.agent else None
         run.chosen_by = model.label if model else LABEL
         recording = Recording(bench.sandbox, scenario.context, Conditions(scenario.stubs, network=scenario.network))
-        run.trace_id, run.log = recording.trace_id, recording.log
+        run.trace_id, run.log, redactor = recording.trace_id, recording.log, recording.redactor
         with recording.step("scenario", {"scenario": run.name, "chosen_by": run.chosen_by}) as span:
             if scenario.agent:
                 problems = _talk(scenario, bench, recording, model, run)
@@ -76,7 +77,8 @@ def run_scenario(path: Path, bench: Bench, model: Model | None = None) -> Run:
     except EndpointError:
         raise
     except ProjectError as error:
-        run.problems = [str(error)]
+        # It may quote what a mock or a server wrote as it failed.
+        run.problems = [redactor.scrub(str(error), by_name=False)]
     run.seconds = time.perf_counter() - began
     return run
 

@@ -81,7 +81,9 @@ class Conversation:
     _histories: dict[str, list[Json]] = field(default_factory=dict)
 
     def say(self, text: str, model: Model) -> Exchange:
-        exchange, given = Exchange(), {"agent": self.leader.agent.name, "user": text, "chosen_by": model.label}
+        exchange, context = Exchange(), dict(self.recording.context)
+        given: Json = {"agent": self.leader.agent.name, "user": text, "chosen_by": model.label}
+        given |= {"context": context} if context else {}
         with self.recording.step(TURN, given) as span:
             try:
                 exchange.answer = self._ask(self.leader, text, model, exchange)
@@ -145,7 +147,7 @@ def told(outcome: Outcome) -> str:
 def _parsed(text: str) -> Json | None:
     try:
         arguments = json.loads(text.strip() or "{}")
-        json.dumps(arguments, allow_nan=False)
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) else None

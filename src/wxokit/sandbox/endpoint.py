@@ -45,22 +45,33 @@ class Endpoint:
     def reply(self, messages: list[Json], member: Member | None) -> Reply:
         functions = member.functions() if member else []
         request: Json = self._options | {"messages": messages} | ({"tools": functions} if functions else {})
+        # JSON lets half of a surrogate pair in, and UTF-8 cannot carry it out.
+        request = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
         try:
             message = self._client.chat.completions.create(**request).choices[0].message
             requests = [_request(each, f"call_{len(messages)}_{n}") for n, each in enumerate(message.tool_calls or ())]
-            return Reply(str(message.content or ""), tuple(requests))
+            return Reply(_text(message.content), tuple(requests))
         except openai.APIStatusError as error:
             said = f"{self._host} answered {error.status_code}: {self._redactor.scrub(error.response.text)[:300]}"
             if error.status_code in (400, 413, 422, 500):
                 # A history that is too long, or a reply that the server could not parse.
                 raise Stopped(f"the model gave no reply. {said}") from None
             raise EndpointError(f"{said}\nCheck --model-url, --model and {KEY_VARIABLE}.") from None
+        except openai.APITimeoutError:
+            raise EndpointError(f"The model at {self._host} did not answer in time.") from None
         except openai.APIConnectionError:
             raise EndpointError(f"No model answers at {self._host}. Start it, or check --model-url.") from None
         except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
             raise EndpointError(
                 f"{self._host} did not answer with a chat completion. --model-url most often ends in /v1."
             ) from None
+
+
+def _text(content: Any) -> str:
+    # Some servers send parts, with the model's reasoning among them.
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return str(content or "")
 
 
 def _request(call: Any, spare_id: str) -> Request:
