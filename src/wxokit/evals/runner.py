@@ -10,6 +10,7 @@ from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, suggest
 from wxokit.project.scenario_parts import ANYTHING, HAND_OFF, Json, Scenario, Step, Turn
 from wxokit.project.scenarios import is_test_case, read_scenario
+from wxokit.runtime.redaction import Redactor
 from wxokit.sandbox.conditions import Conditions
 from wxokit.sandbox.conversation import Conversation, EndpointError, Exchange, Made, Model, Stopped
 from wxokit.sandbox.recording import Logged, Recording
@@ -59,14 +60,14 @@ class Run:
 
 def run_scenario(path: Path, bench: Bench, model: Model | None = None) -> Run:
     """With no `model`, a script makes the expected calls. A scenario stops at the first call or turn that fails."""
-    run, began = Run(shown(path)), time.perf_counter()
+    run, began, redactor = Run(shown(path)), time.perf_counter(), Redactor()
     try:
         run.scenario = scenario = _resolved(read_scenario(path), bench)
         run.notes += scenario.notes
         model = model if scenario.agent else None
         run.chosen_by = model.label if model else LABEL
         recording = Recording(bench.sandbox, scenario.context, Conditions(scenario.stubs, network=scenario.network))
-        run.trace_id, run.log = recording.trace_id, recording.log
+        run.trace_id, run.log, redactor = recording.trace_id, recording.log, recording.redactor
         with recording.step("scenario", {"scenario": run.name, "chosen_by": run.chosen_by}) as span:
             if scenario.agent:
                 problems = _talk(scenario, bench, recording, model, run)
@@ -76,7 +77,8 @@ def run_scenario(path: Path, bench: Bench, model: Model | None = None) -> Run:
     except EndpointError:
         raise
     except ProjectError as error:
-        run.problems = [str(error)]
+        # It may quote what a mock or a server wrote as it failed.
+        run.problems = [redactor.scrub(str(error), by_name=False)]
     run.seconds = time.perf_counter() - began
     return run
 
@@ -92,9 +94,10 @@ def _resolved(scenario: Scenario, bench: Bench) -> Scenario:
         is_hand_off = scenario.agent and tool.startswith(HAND_OFF) and tool.removeprefix(HAND_OFF) in bench.agents
         if tool not in toolbox and not is_hand_off:
             raise ProjectError(f"{where}: there is no tool {tool}. {suggest(tool, toolbox)}")
-    for step in (*scenario.forbid, *scenario.allow):
-        entry = toolbox.get(step.tool)
-        if entry and entry.fields and (name := min(entry.flat(step.arguments).keys() - entry.fields, default=None)):
+    named = [(step, list(step.arguments)) for step in (*scenario.forbid, *scenario.allow)]
+    named += [(step, list(step.rules)) for step in scenario.expected() if not is_test_case(scenario.path)]
+    for step, names in named:
+        if (entry := toolbox.get(step.tool)) and (name := _unknown_argument(entry, step, names)):
             raise ProjectError(f"{step.where}: {step.tool} has no argument {name}. {suggest(name, entry.fields)}")
     connections = {app_id for entry in toolbox.values() if entry.kind != "mcp" for app_id in entry.built.connections}
     for stub in scenario.stubs:
@@ -107,10 +110,20 @@ def _resolved(scenario: Scenario, bench: Bench) -> Scenario:
     return scenario
 
 
-def _idle_stubs(recording: Recording, model: Model | None) -> list[str]:
-    """A fault that never struck has proved nothing. A model, unlike a script, may do without a stub."""
-    idle = [stub for stub in recording.conditions.unused() if stub.fault or not model]
-    return [f"{stub.where}: no request met this {'fault' if stub.fault else 'stub'}." for stub in idle]
+def _unknown_argument(entry: Entry, step: Step, names: list[str]) -> str | None:
+    """A name may be a path into an argument. A tool with no fields may take any."""
+    flat = entry.flat({name: step.arguments.get(name) for name in names}) if entry.fields else {}
+    return next((name for name in flat if entry.fields.keys().isdisjoint((name, name.partition(".")[0]))), None)
+
+
+def _idle_stubs(recording: Recording, model: Model | None) -> Iterator[str]:
+    """A fault that never struck has proved nothing. A model, unlike a script, may do with fewer requests."""
+    for stub, uses in recording.conditions.uses():
+        what = "fault" if stub.fault else "stub"
+        if not uses and (stub.fault or not model):
+            yield f"{stub.where}: no request met this {what}."
+        elif not model and uses < (stub.times or 0):
+            yield f"{stub.where}: times is {stub.times}, but only {uses} met this {what}."
 
 
 def _call(scenario: Scenario, bench: Bench, recording: Recording, run: Run) -> list[str]:
@@ -137,6 +150,7 @@ def _talk(scenario: Scenario, bench: Bench, recording: Recording, model: Model |
         is_fixed = model is None and turn.say is not None and not FIELD.search(turn.say)
         if is_fixed and turn.answer:
             run.notes.append("the answer was not checked, since a script gave it whatever the tools did.")
+        run.notes += map(recording.scrub, (*comparison.notes(), *_unseen(turn, exchange)))
         count += sum(not made.is_hand_off for made in exchange.calls)
         problems = [*comparison.problems(turn.where), *_shortfalls(turn, exchange, checks_answer=not is_fixed)]
         if scenario.max_calls is not None and count > scenario.max_calls:
@@ -147,6 +161,11 @@ def _talk(scenario: Scenario, bench: Bench, recording: Recording, model: Model |
     if model is None and not run.calls:
         run.notes.append("the script made no call, so only a model can fail this.")
     return []
+
+
+def _unseen(turn: Turn, exchange: Exchange) -> Iterator[str]:
+    silent = [made.tool for made in exchange.calls if made.entry and made.entry.is_silent] if turn.forbid_events else []
+    return (f"forbid_events cannot see {tool}, since plain @tool writes no events." for tool in dict.fromkeys(silent))
 
 
 def _shortfalls(turn: Turn, exchange: Exchange, *, checks_answer: bool) -> Iterator[str]:
@@ -163,6 +182,8 @@ def _scripted(step: Step, entry: Entry | None) -> Json:
     def filled(value: Any, schema: Json) -> Any:
         if isinstance(value, dict):
             return {name: filled(held, schema.get("properties", {}).get(name, {})) for name, held in value.items()}
+        if isinstance(value, list):
+            return [filled(item, schema.get("items", {})) for item in value]
         return sample(schema) if value == ANYTHING else value
 
     if entry is None:
