@@ -1,6 +1,7 @@
 """An update loses nothing unless a flag asks for it."""
 
 import json
+import shutil
 
 import pytest
 from samples import CONNECTED, FLOW, KNOWLEDGE, SMALL, TOOLKIT, WHOLE, tool
@@ -149,7 +150,9 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     guideline = {"condition": "Asked", "action": "Look", "tool": old["crm:get_contact"]}
     tenant.add("agents", {"name": "theirs", "tools": list(old.values()), "guidelines": [guideline]})
     project.write({"toolkits/crm.yaml": TOOLKIT.replace(", update_deal", "").replace("connections: [api]", "")})
-    assert refused(project, tenant, "--replace-toolkits")[0]["notes"][0] == "agents that use crm:update_deal lose it"
+    assert refused(project, tenant, "--replace-toolkits")[0]["notes"][1].startswith(
+        "agent theirs is linked again, and loses crm:update_deal."
+    )
     project.deploy("--replace-toolkits")
     now = tenant.snapshot()
     assert tenant.named("tools", "crm:get_contact")["id"] != old["crm:get_contact"]
@@ -160,25 +163,56 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     assert list(project.plan(code=0)) == ["credentials api (draft)"]
 
 
-def test_a_tool_that_the_new_server_lacks_is_a_failure(project, tenant):
+@pytest.mark.parametrize("fault", ["lacks a tool", "is down"])
+def test_the_old_toolkit_stays_if_the_new_server(project, tenant, fault):
     project.write(WHOLE)
     project.deploy()
+    before = tenant.snapshot()
     project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    if fault == "is down":
+        tenant.fault = lambda request, serve: (400, {}) if request[:2] == ("POST", "toolkits") else serve()
     tenant.server_tools.remove("get_contact")
-    assert "The agent has lost crm:get_contact" in project.deploy("--replace-toolkits", code=1).stdout
+    output = project.deploy("--replace-toolkits", code=1).stdout
+    assert ("Agent helper would lose crm:get_contact" in output) == (fault != "is down")
+    assert {key: tenant.snapshot()[key] for key in before} == before
 
-
-def test_the_projects_agents_are_linked_again_with_no_local_record(project, tenant):
+    tenant.fault = lambda request, serve: serve()
     project.write(WHOLE)
     project.deploy()
-    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
-    tenant.fault = lambda request, serve: (400, {}) if request[:2] == ("POST", "toolkits") else serve()
+    assert tenant.snapshot() == before
+
+
+def test_anothers_agent_is_linked_again_with_no_local_record(project, tenant):
+    project.write(WHOLE)
+    project.deploy()
+    tenant.add("agents", {"name": "theirs", "tools": [tenant.named("tools", "crm:update_deal")["id"]]})
+    project.write({"toolkits/crm.yaml": TOOLKIT.replace("crm.example", "new.example").replace("connections:", "#")})
+    tenant.fault = lambda request, serve: (
+        (400, {}) if request[:2] == ("POST", "toolkits") and request.body["name"] == "crm" else serve()
+    )
     project.deploy("--replace-toolkits", code=1)
-    (record,) = project.root.glob(".wxokit/links-*")
-    record.unlink()
+    shutil.rmtree(project.root / ".wxokit")
     tenant.fault = lambda request, serve: serve()
     project.deploy()
-    assert tenant.snapshot()["agents helper"]["tools"] == ["<count>", "<crm:get_contact>"]
+    now = tenant.snapshot()
+    assert now["agents helper"]["tools"] == ["<count>", "<crm:get_contact>"]
+    assert now["agents theirs"]["tools"] == ["<crm:update_deal>"]
+    assert now["toolkits crm"]["mcp"]["connections"] == {"api": "<api>"}
+    assert len(tenant.rows["toolkits"]) == 1
+
+
+def test_two_toolkits_of_one_agent_are_replaced_at_once(project, tenant):
+    def kits(arguments):
+        text = "spec_version: v1\nkind: mcp\nname: {}\ndescription: Serves.\ncommand: npx {}\ntools: ['*']\n"
+        return {f"{name}.yaml": text.format(name, arguments) for name in ("one", "two")}
+
+    project.write(kits("a b"))
+    project.deploy()
+    tenant.add("agents", {"name": "theirs", "tools": list(tenant.rows["tools"])})
+    before = tenant.snapshot()["agents theirs"]
+    project.write(kits("b a"))
+    assert "2 to replace" in project.deploy("--replace-toolkits").stdout
+    assert tenant.snapshot()["agents theirs"] == before
 
 
 def test_a_local_toolkits_code(project, tenant):

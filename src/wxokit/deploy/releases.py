@@ -25,8 +25,7 @@ _FIELDS = {
 
 def plan_releases(plan: Plan, tools: dict[str, ToolSource]) -> None:
     depth = levels(plan.sources)
-    changed = {Ref("agent", step.name) if step.kind == "link" else step.ref for step in plan.writes}
-    changed = {ref for ref in changed if ref.kind != "connection"}
+    changed = {step.ref for step in plan.writes if step.kind != "connection"}
     hashes = {Ref("tool", name): hash_of(tool) for name, tool in tools.items()}
     lock, read_again = threading.Lock(), cache(lambda: State(plan.tenant, plan.sources.labels))
 

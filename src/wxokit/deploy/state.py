@@ -97,7 +97,7 @@ class State:
         """Note that this was created, or with None that it is gone."""
         self._ids[ref] = id
 
-    def absent(self, refs: Iterable[Ref]) -> list[Ref]:
+    def _absent(self, refs: Iterable[Ref]) -> list[Ref]:
         """Those that do not exist now. A toolkit makes its tools, so the tenant is asked for any that are not known."""
         unknown = [ref for ref in refs if not self._ids.get(ref)]
         if names := [ref.name for ref in unknown if ref.kind == "tool"]:
@@ -106,7 +106,7 @@ class State:
 
     def resolved(self, value: Any) -> Any:
         """A value for the tenant, with the id for each `Ref`."""
-        if absent := self.absent(refs_in(value)):
+        if absent := self._absent(refs_in(value)):
             raise AdkError(f"The tenant has no {', and no '.join(map(str, absent))}.")
         return mapped(value, lambda leaf: self._ids[leaf] if isinstance(leaf, Ref) else leaf)
 

@@ -17,7 +17,7 @@ from .state import Ref, State
 Action = Literal["create", "update", "replace", "resend", "unchanged"]
 
 #: The order of applying. Each begins when the one before has ended.
-ORDER = ("connection", "credentials", "toolkit", "tool", "knowledge_base", "link", "agent", "release")
+ORDER = ("connection", "credentials", "toolkit", "tool", "knowledge_base", "agent", "release")
 #: Seconds between two looks at something that the tenant is working on.
 POLL = 2.0
 

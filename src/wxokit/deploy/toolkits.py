@@ -1,6 +1,9 @@
-"""Plans MCP toolkits. One cannot be updated, so it is replaced, and its agents must learn its tools' new ids."""
+"""Plans MCP toolkits. One cannot be updated, so it is replaced, and its agents must learn its tools' new ids.
 
-import json
+While it is deleted and made again, its agents use a spare copy of the new one. So the old one goes only once the new
+one is known to work, and wherever a deploy is stopped, the tenant itself shows which agent uses which tool.
+"""
+
 import threading
 from functools import partial
 
@@ -8,134 +11,133 @@ from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Json
 from wxokit.build.archives import unzipped
 
-from .fields import Change, changes, digest
+from .fields import Change, changes
 from .sources import ToolkitSource
-from .state import Ref, in_parallel, mapped, refs_in
+from .state import Ref, in_parallel, leaves, mapped, refs_in
 from .steps import Plan, Step
 
 _LINKS = ("tools", "toolkits", "guidelines")
-
-
-class _Journal:
-    """The links that agents had to a toolkit's tools before it was deleted.
-
-    The project's agents can be linked again from their files. For another's, this is the only record of the names,
-    should the deploy be stopped between the deletion and the new links.
-    """
-
-    def __init__(self, plan: Plan) -> None:
-        self._project, self._lock = plan.sources.project, threading.Lock()
-        self._file = self._project.state / f"links-{digest(plan.tenant.target.url)}.json"
-        try:
-            self.agents: dict[str, Json] = json.loads(self._file.read_bytes())
-        except FileNotFoundError:
-            self.agents = {}
-        except ValueError:
-            raise AdkError(
-                f"{self._file}: is damaged. Delete it, and check the tools of the tenant's agents."
-            ) from None
-
-    def save(self, agents: dict[str, Json]) -> None:
-        """Note each agent's links. With none, it is forgotten."""
-        with self._lock:
-            self.agents = {id: links for id, links in (self.agents | agents).items() if links}
-            draft = self._project.make_state() / f"{self._file.name}.new"
-            draft.write_text(json.dumps(self.agents), encoding="utf-8")
-            draft.replace(self._file)
+_SPARE = "_wxokit_spare"
 
 
 def plan_toolkits(plan: Plan) -> None:
-    journal = _Journal(plan)
-    steps = in_parallel(partial(_toolkit, plan, journal), plan.sources.toolkits.values())
-    plan.add(steps)
-    lost = {ref for step in steps if step.action == "replace" for ref in _members(plan, step.name)}
-    for row in plan.state.all("agent"):
-        links = _links(plan, row, lost) or {
-            key: mapped(value, _from_text) for key, value in journal.agents.get(row["id"], {}).items()
-        }
-        if links:
-            step = Step("link", row["name"], "update", partial(_link, plan, journal, row, links))
-            step.notes.append("this agent gets the toolkit's new tools. If it is live, it needs a new release")
-            plan.add([step])
+    # Two toolkits may share an agent, whose lists are written whole.
+    linking = threading.Lock()
+    plan.add(in_parallel(lambda toolkit: _Toolkit(plan, toolkit, linking).step(), plan.sources.toolkits.values()))
 
 
-def _from_text(leaf: object) -> object:
-    return Ref(*leaf.split("\0")[1:]) if isinstance(leaf, str) and leaf.startswith("\0") else leaf
+def _links(agent: Json) -> Json:
+    return {key: agent.get(key) or [] for key in _LINKS}
 
 
-def _as_text(leaf: object) -> object:
-    return f"\0{leaf.kind}\0{leaf.name}" if isinstance(leaf, Ref) else leaf
+class _Toolkit:
+    def __init__(self, plan: Plan, source: ToolkitSource, linking: threading.Lock) -> None:
+        self._plan, self._source, self._linking = plan, source, linking
+        self._name: str = source.body["name"]
+        self._spare = self._name + _SPARE
+        self._rows = {name: plan.state.find(Ref("toolkit", name)) for name in (self._name, self._spare)}
+        self._ids = {name: row["id"] for name, row in self._rows.items() if row}
+        self._have = plan.state.linked(self._rows[self._name] or self._rows[self._spare] or {})
+        mcp, held = source.body["mcp"], self._have.get("mcp") or {}
+        self._mcp = mcp | {"connections": mcp["connections"] or held.get("connections") or {}}
 
+    def step(self) -> Step:
+        step, archive = Step("toolkit", self._name), self._source.archive
+        self._plan.bound.update(refs_in(self._mcp))
+        if self._name not in self._ids:
+            step.action, step.run = "create", partial(self._finish, upload=False)
+        else:
+            step.changes = self._changes()
+            files = unzipped(self._plan.tenant.download("toolkit", self._ids[self._name]))[0] if archive else {}
+            if archive and not files and not step.changes:
+                step.action, step.changes, step.run = "update", [Change("code")], partial(self._finish, upload=True)
+            elif changed := [*step.changes, *[Change("code")] * (files != unzipped(archive)[0]), *self._gains()]:
+                step.action, step.changes, step.run = "replace", changed, self._replace
+                step.needs["--replace-toolkits"] = "an MCP toolkit cannot be updated, so it is deleted and made again"
+                step.notes += self._consequences()
+            elif self._spare in self._ids:
+                step.action, step.run = "update", partial(self._finish, upload=False)
+        if self._spare in self._ids:
+            step.notes.append(f"an earlier deploy left {self._spare}. Its agents are linked back, and it is deleted")
+        return step
 
-def _members(plan: Plan, toolkit: str) -> set[Ref]:
-    tools = [Ref("tool", row["name"]) for row in plan.state.all("tool") if row["name"].startswith(f"{toolkit}:")]
-    return {Ref("toolkit", toolkit), *tools}
+    def _changes(self) -> list[Change]:
+        mcp, held = self._mcp, self._have.get("mcp") or {}
+        # The server may spell `*` out, and `package_root` is a path on the machine that deployed it.
+        skipped = {"package_root", "connections", "args", *["tools"] * (mcp["tools"] == ["*"])}
+        compared = self._source.body | {"mcp": {key: value for key, value in mcp.items() if key not in skipped}}
+        exact = [key for key in ("connections", "args") if (held.get(key) or None) != (mcp.get(key) or None)]
+        return [*changes(self._have, compared), *(Change(f"mcp.{key}", held.get(key), mcp.get(key)) for key in exact)]
 
+    def _members(self) -> set[Ref]:
+        names = [row["name"] for row in self._plan.state.all("tool") if row["name"].startswith(f"{self._name}:")]
+        return {Ref("toolkit", self._name), *(Ref("tool", name) for name in names)}
 
-def _links(plan: Plan, agent: Json, lost: set[Ref]) -> Json:
-    linked = plan.state.linked({key: agent.get(key) for key in _LINKS})
-    return {key: value for key, value in linked.items() if lost.intersection(refs_in(value))}
+    def _gains(self) -> list[Change]:
+        used = {ref for refs in self._plan.sources.uses().values() for ref in refs} - self._members()
+        new = sorted(ref for ref in used if ref.kind == "tool" and ref.name.startswith(f"{self._name}:"))
+        return [Change("tools", [], new)] if new else []
 
+    def _consequences(self) -> list[str]:
+        state, members, notes = self._plan.state, self._members(), []
+        for agent in state.all("agent"):
+            if used := members.intersection(refs_in(state.linked(_links(agent)))):
+                lost = [ref.name for ref in used if ref.kind == "tool" and not self._plan.sources.has_in_a_toolkit(ref)]
+                loses = f", and loses {', '.join(sorted(lost))}" * bool(lost)
+                notes.append(f"agent {agent['name']} is linked again{loses}. If it is live, it needs a new release")
+        return sorted(notes)
 
-def _link(plan: Plan, journal: _Journal, agent: Json, links: Json) -> None:
-    id, gone = agent["id"], plan.state.absent(refs_in(links))
-    kept = {key: [each for each in listed if each not in gone] for key, listed in links.items()}
-    plan.tenant.update("native", id, plan.state.resolved(mapped(kept, lambda leaf: None if leaf in gone else leaf)))
-    journal.save({id: {}})
-    wanted = plan.sources.uses().get(Ref("agent", agent["name"]), gone)
-    if unplanned := [ref.name for ref in gone if ref in wanted and plan.sources.has_in_a_toolkit(ref)]:
-        raise AdkError(f"The agent has lost {', '.join(unplanned)}, which the toolkit's server no longer has.")
+    def _replace(self) -> None:
+        # A spare from an earlier deploy may have other settings.
+        self._retire(self._spare, self._name)
+        self._create(self._spare)
+        self._retire(self._name, self._spare)
+        self._finish(upload=False)
 
+    def _finish(self, *, upload: bool) -> None:
+        if self._name not in self._ids:
+            self._create(self._name)
+        elif upload:
+            self._upload(self._name)
+        self._retire(self._spare, self._name)
 
-def _toolkit(plan: Plan, journal: _Journal, toolkit: ToolkitSource) -> Step:
-    step, tenant, state = Step("toolkit", toolkit.body["name"]), plan.tenant, plan.state
-    row = state.find(step.ref)
-    have, mcp = state.linked(row or {}), toolkit.body["mcp"]
-    held, members = have.get("mcp") or {}, _members(plan, step.name)
-    mcp = mcp | {"connections": mcp["connections"] or held.get("connections") or {}}
-    plan.bound.update(refs_in(mcp))
+    def _create(self, name: str) -> None:
+        body = self._plan.state.resolved(self._source.body | {"name": name, "mcp": self._mcp})
+        self._ids[name] = self._plan.tenant.create("toolkit", body)
+        self._plan.state.note(Ref("toolkit", name), self._ids[name])
+        self._upload(name)
 
-    def upload(id: str) -> None:
-        if toolkit.archive:
-            tenant.upload("toolkit", id, toolkit.archive)
+    def _upload(self, name: str) -> None:
+        if self._source.archive:
+            self._plan.tenant.upload("toolkit", self._ids[name], self._source.archive)
 
-    def create() -> None:
-        body = state.resolved(toolkit.body | {"mcp": mcp})
-        if row:
-            journal.save(
-                {
-                    agent["id"]: mapped(links, _as_text)
-                    for agent in state.all("agent")
-                    if (links := _links(plan, agent, members))
-                }
+    def _retire(self, old: str, new: str) -> None:
+        """Link the agents of one toolkit to the other, and delete it."""
+        if old not in self._ids:
+            return
+        tenant = self._plan.tenant
+        tools = {row["id"]: row["name"] for row in tenant.rows("tool")}
+        ids = {name: id for id, name in tools.items()}
+        names = {id: name.removeprefix(f"{old}:") for id, name in tools.items() if name.startswith(f"{old}:")}
+        moves = {id: ids.get(f"{new}:{name}") for id, name in names.items()} | {self._ids[old]: self._ids[new]}
+        lacking = {id: Ref("tool", f"{self._name}:{name}") for id, name in names.items() if not moves[id]}
+        with self._linking:
+            agents = [agent for agent in tenant.rows("native") if not moves.keys().isdisjoint(leaves(_links(agent)))]
+            for agent in agents:
+                self._check(agent, [lacking[id] for id in leaves(_links(agent)) if id in lacking])
+            for agent in agents:
+                links = {key: listed for key, listed in _links(agent).items() if moves.keys() & leaves(listed)}
+                kept = {key: [each for each in listed if each not in list(lacking)] for key, listed in links.items()}
+                tenant.update("native", agent["id"], mapped(kept, lambda leaf: moves.get(leaf, leaf)))
+        tenant.delete_toolkit(self._ids.pop(old))
+        for name in names.values():
+            self._plan.state.note(Ref("tool", f"{old}:{name}"), None)
+
+    def _check(self, agent: Json, lacking: list[Ref]) -> None:
+        """An agent loses only what the plan showed, or what its own file no longer lists."""
+        wanted = self._plan.sources.uses().get(Ref("agent", agent["name"]), lacking)
+        if lost := {ref.name for ref in lacking if ref in wanted and self._plan.sources.has_in_a_toolkit(ref)}:
+            raise AdkError(
+                f"Agent {agent['name']} would lose {', '.join(sorted(lost))}, which the toolkit's server no longer "
+                "has. Remove that from the agent, or from the toolkit's `tools`."
             )
-            tenant.delete_toolkit(row["id"])
-            for ref in members:
-                state.note(ref, None)
-        state.note(step.ref, id := tenant.create("toolkit", body))
-        upload(id)
-
-    if not row:
-        step.action, step.run = "create", create
-        return step
-    # The server may spell `*` out, and `package_root` is a path on the machine that deployed it.
-    skipped = {"package_root", "connections", *["tools"] * (mcp["tools"] == ["*"])}
-    compared = toolkit.body | {"mcp": {key: value for key, value in mcp.items() if key not in skipped}}
-    step.changes = list(changes(have, compared))
-    if (held.get("connections") or {}) != mcp["connections"]:
-        step.changes.append(Change("mcp.connections", held.get("connections"), mcp["connections"]))
-    files = unzipped(tenant.download("toolkit", row["id"]))[0] if toolkit.archive else {}
-    if toolkit.archive and not files and not step.changes:
-        step.action, step.changes, step.run = "update", [Change("code")], partial(upload, row["id"])
-        return step
-    step.changes += [Change("code")] * (files != unzipped(toolkit.archive)[0])
-    wanted = {ref for used in plan.sources.uses().values() for ref in used if ref.name.startswith(f"{step.name}:")}
-    if new := sorted(ref for ref in wanted - members if ref.kind == "tool"):
-        step.changes.append(Change("tools", [], new))
-    if step.changes:
-        step.action, step.run = "replace", create
-        step.needs["--replace-toolkits"] = "an MCP toolkit cannot be updated, so it is deleted and made again"
-        used = members.intersection(refs_in([_links(plan, agent, members) for agent in state.all("agent")]))
-        lost = sorted(ref.name for ref in used if ref.kind == "tool" and not plan.sources.has_in_a_toolkit(ref))
-        step.notes += [f"agents that use {name} lose it" for name in lost]
-    return step
