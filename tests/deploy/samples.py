@@ -1,6 +1,7 @@
 """Projects to deploy, as files."""
 
 SECRET = "s3cret-value"
+OAUTH = f'client_id = "me"\nclient_secret = "{SECRET}"\ntoken_url = "https://sso.example.com/token"'
 
 
 def tool(name, result="1", imports="from ibm_watsonx_orchestrate.agent_builder.tools import tool"):
@@ -94,12 +95,15 @@ PLAIN = SMALL | {
     "toolkits/server/server.py": "print()\n",
     "agents/abroad.yaml": "spec_version: v1\nkind: external\nname: abroad\ntitle: Abroad\ndescription: Is elsewhere.\n"
     "api_url: https://abroad.example.com\napp_id: sso\n",
+    "agents/elder.yaml": "spec_version: v1\nkind: assistant\nname: elder\ntitle: Elder\ndescription: Is older.\n"
+    "app_id: sso\nconfig: {assistant_id: a, crn: c, environment_id: e, api_version: '2023-06-15',\n"
+    "  service_instance_url: 'https://elder.example.com'}\n",
     "agents/boss.yaml": agent(
         "boss",
         """\
 llm: ibm/other
 instructions: Delegate.
-collaborators: [helper, abroad]
+collaborators: [helper, abroad, elder]
 tools: [count_twice, "local:get_contact"]
 knowledge_base: [manual]
 guidelines: [{condition: Asked to count, action: Count, tool: count_twice}]

@@ -69,7 +69,7 @@ def test_a_plain_repository(project, tenant, orchestrate):
     project.deploy()
     ours = without_marks(tenant.snapshot())
     assert ours["agents boss"]["tools"] == ["<count_twice>", "<local:get_contact>"]
-    assert ours["agents boss"]["collaborators"] == ["<helper>", "<abroad>"]
+    assert ours["agents boss"]["collaborators"] == ["<helper>", "<abroad>", "<elder>"]
     tenant.shows_credentials = True
     assert project.plan(code=0) == {}
 
@@ -82,7 +82,7 @@ def test_a_plain_repository(project, tenant, orchestrate):
         *built(project),
         ["tools", "import", "-k", "flow", "-f", "flows/twice.py"],
         ["knowledge-bases", "import", "-f", "knowledge/manual.yaml"],
-        *(["agents", "import", "-f", f"agents/{name}.yaml"] for name in ("abroad", "helper", "boss")),
+        *(["agents", "import", "-f", f"agents/{name}.yaml"] for name in ("abroad", "elder", "helper", "boss")),
     )
     theirs = tenant.snapshot()
     for snapshot in (ours, theirs):

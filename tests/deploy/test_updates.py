@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from samples import CONNECTED, FLOW, KNOWLEDGE, SMALL, TOOLKIT, WHOLE, tool
+from samples import CONNECTED, FLOW, KNOWLEDGE, OAUTH, PLAIN, SMALL, TOOLKIT, WHOLE, agent, secrets, tool
 
 
 def refused(project, tenant, flag):
@@ -294,3 +294,56 @@ def test_a_knowledge_base_on_an_index_of_ones_own(project, tenant):
     project.deploy()
     (sent,) = tenant.snapshot()["knowledge-bases manual"]["conversational_search_tool"]["index_config"]
     assert (sent["connection_id"], sent["elastic_search"]["index"]) == ("<api>", "two")
+
+
+def test_an_agents_prompts_and_unknown_properties_outlast_every_write(project, tenant):
+    project.write(WHOLE)
+    project.edit(
+        "agents/helper.yaml", "Count.", "Count.\nis_schedulable: false\nwelcome_content: {welcome_message: Hi}"
+    )
+    project.deploy()
+    held = tenant.named("agents", "helper")["additional_properties"]
+    assert held["welcome_content"]["welcome_message"] == "Hi"
+    held["only_in_the_ui"] = {"a": 1}
+    before = tenant.snapshot()["agents helper"]["additional_properties"]
+    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    project.deploy("--replace-toolkits")
+    project.edit("agents/helper.yaml", "Count.", "Count well.")
+    project.deploy()
+    assert tenant.snapshot()["agents helper"]["additional_properties"] == before
+
+
+def test_a_property_that_leaves_the_structured_output_leaves_the_tenant(project, tenant):
+    schema = "structured_output: {type: object, properties: {a: {type: string}, b: {type: string}}}"
+    project.write({"agents/helper.yaml": agent("helper", schema)})
+    project.deploy()
+    project.edit("agents/helper.yaml", ", b: {type: string}", "")
+    assert "structured_output.properties.b is removed" in project.deploy().stdout
+    assert list(tenant.named("agents", "helper")["structured_output"]["properties"]) == ["a"]
+    assert project.plan(code=0) == {}
+
+
+def test_agents_of_other_kinds_keep_what_was_set_in_the_ui(project, tenant):
+    project.write(PLAIN | {"wxokit.secrets.toml": secrets("sso", OAUTH, ["draft"])})
+    project.deploy()
+    tenant.named("agents/external-chat", "abroad")["config"]["hidden"] = True
+    tenant.named("assistants/watsonx", "elder")["config"]["always_trigger_welcome_node"] = True
+    project.edit("agents/abroad.yaml", "Is elsewhere", "Is far")
+    project.edit("agents/elder.yaml", "2023", "2024")
+    project.deploy()
+    now = tenant.snapshot()
+    assert now["agents/external-chat abroad"]["config"]["hidden"] is True
+    config = now["assistants/watsonx elder"]["config"]
+    assert [config[key] for key in ("always_trigger_welcome_node", "api_version", "connection_id")] == [
+        True,
+        "2024-06-15",
+        "<sso>",
+    ]
+
+
+def test_blanking_a_connections_server_takes_its_flag(project, tenant):
+    project.write(CONNECTED)
+    project.deploy()
+    tenant.configurations["api", "draft"]["server_url"] = "https://from-the-ui.example.com"
+    project.edit("connections/api.yaml", "type: team", "type: team\n    server_url: ''")
+    assert refused(project, tenant, "--clear-fields")[0]["notes"] == ["this blanks draft.server_url"]

@@ -66,7 +66,12 @@ def agent(document: Json, where: str) -> Payload:
     with refusals(where):
         # With no `llm` at all, IBM's model asks the active environment for its default.
         model = _AGENTS[kind].model_validate(({"llm": None} if kind == "native" else {}) | deepcopy(document))
-        return _payload(model, by_alias=kind == "assistant")
+        payload = _payload(model, by_alias=kind == "assistant")
+    if document.get("config") is None and "config" in payload.declared:
+        # IBM's model makes one up, from the file's top keys and its own defaults.
+        if config := {key: value for key, value in payload.declared.pop("config").items() if key in document}:
+            payload.declared["config"] = config
+    return payload
 
 
 def knowledge_base(document: Json, where: str) -> Payload:

@@ -28,6 +28,8 @@ from .transport import RequestError, Session, expecting_answers, retrying
 Json = dict[str, Any]
 
 AGENT_KINDS = ("native", "external", "assistant")
+#: Where a native agent has its starter prompts, its icon and the like.
+MORE = "additional_properties"
 _APPLICATIONS = "/connections/applications"
 _NAMES_A_REQUEST = 40
 
@@ -40,6 +42,20 @@ def _or_none(call: Callable[[], Any]) -> Any:
         if error.status != 404:
             raise
         return None
+
+
+def _flat(agent: Json) -> Json:
+    """An agent as its file has it. IBM's function would drop the additional properties that it does not know."""
+    flat: Json = agent_client.transform_agents_to_flat_agent_spec(deepcopy(agent))
+    known = _nested(flat | {MORE: {}})[MORE]
+    return flat | {MORE: {key: value for key, value in (agent.get(MORE) or {}).items() if key not in known}}
+
+
+def _nested(agent: Json) -> Json:
+    flat = deepcopy(agent)
+    unknown = flat.pop(MORE, {})
+    nested: Json = agent_client.transform_agents_from_flat_agent_spec(flat)
+    return nested | {MORE: unknown | nested[MORE]}
 
 
 class Tenant:
@@ -103,7 +119,7 @@ class Tenant:
         rows = retrying(lambda: self._api._get(self._path(kind), params=query | self._workspace))
         if not isinstance(rows, list):
             raise AdkError(f"GET {self._path(kind)} did not give a list. Check the instance's URL.")
-        rows = agent_client.transform_agents_to_flat_agent_spec(rows) if kind == "native" else rows
+        rows = list(map(_flat, rows)) if kind == "native" else rows
         rows = [row for row in rows if names is None or row["name"] in names]
         return [row | {"kind": kind} for row in rows] if kind in AGENT_KINDS else rows
 
@@ -126,7 +142,8 @@ class Tenant:
             if kind == "connection":
                 self._connections.create(body)
                 return None
-            answer: Json = self._api._post(self._path(kind), data=self._sent(kind, body | self._workspace))
+            sent = _nested(body) if kind == "native" else body
+            answer: Json = self._api._post(self._path(kind), data=sent | self._workspace)
             return answer.get("id")
 
         return self._created(kind, name, post)
@@ -136,13 +153,13 @@ class Tenant:
             return made
         raise AdkError(f"The tenant took {name}, but does not list it yet.")
 
-    def _sent(self, kind: str, body: Json) -> Any:
-        return agent_client.transform_agents_from_flat_agent_spec(deepcopy(body)) if kind == "native" else body
-
     def update(self, kind: str, id: str, body: Json) -> None:
         """A tool is replaced whole, and an agent field by field. Either stays in its workspace."""
         send = self._api._put if kind == "tool" else self._api._patch
-        retrying(lambda: send(self._path(kind, id), data=self._sent(kind, body)))
+        if kind == "native":
+            # An empty one might take the place of the tenant's.
+            body = {key: value for key, value in _nested(body).items() if value or key != MORE}
+        retrying(lambda: send(self._path(kind, id), data=body))
 
     def delete_toolkit(self, id: str) -> None:
         _or_none(lambda: self._api._delete(self._path("toolkit", id)))

@@ -6,10 +6,10 @@ from typing import Any
 
 from wxokit.adk.payloads import Payload
 from wxokit.adk.refusals import AdkError
-from wxokit.adk.tenant import Json
+from wxokit.adk.tenant import MORE, Json
 from wxokit.project.errors import ProjectError
 
-from .fields import changes, is_empty, merged
+from .fields import changes, is_empty, merged, surplus
 from .sources import AGENT_LINKS, Sources
 from .state import refs_in
 from .steps import Plan, Step
@@ -18,7 +18,9 @@ from .steps import Plan, Step
 _BLANKS: dict[str, Any] = {key: [] for key in (*AGENT_LINKS, "guidelines", "context_variables")}
 _BLANKS |= {"instructions": "", "plugins": {"agent_pre_invoke": [], "agent_post_invoke": []}}
 # These travel in one object, which the tenant may replace whole.
-_TOGETHER = ("starter_prompts", "welcome_content", "icon", "compaction_settings")
+_TOGETHER = ("starter_prompts", "welcome_content", "icon", "compaction_settings", MORE)
+# A key that is gone from one of these is meant to go.
+_WHOLE = ("structured_output",)
 
 
 def levels(sources: Sources) -> dict[str, int]:
@@ -82,13 +84,14 @@ def _update(plan: Plan, step: Step, agent: Payload, row: Json) -> None:
     compared = {key: value for key, value in want.items() if key != "app_id"}
     compared |= {"guidelines": [{"tool": None} | each for each in want["guidelines"]]} if "guidelines" in want else {}
     step.changes = list(changes(have, compared))
-    if blanked := [change.field for change in step.changes if change.blanks]:
-        step.needs["--clear-fields"] = f"this blanks {', '.join(blanked)}"
+    for key in _WHOLE:
+        step.changes += surplus(have.get(key), want.get(key), key)
     body = {key: have[key] for key in _TOGETHER if have.get(key)}
-    body |= {key: merged(have.get(key), value) for key, value in want.items()}
+    body |= {key: value if key in _WHOLE else merged(have.get(key), value) for key, value in want.items()}
 
     def run() -> None:
         plan.tenant.update(row["kind"], row["id"], plan.state.resolved(body))
 
     if step.changes:
         step.action, step.run = "update", run
+        step.guard_blanks()

@@ -106,6 +106,7 @@ def _connection(plan: Plan, name: str, sides: list[_Side]) -> Step:
 
     if step.changes or not exists:
         step.action, step.run = "update" if exists else "create", run
+    step.guard_blanks(but=_NATURE)
     # What members have entered cannot be seen.
     lost = [
         side.environment

@@ -58,6 +58,16 @@ def changes(have: Json, want: Json, prefix: str = "") -> Iterator[Change]:
             yield Change(prefix + key, held, value)
 
 
+def surplus(have: Any, want: Any, route: str) -> Iterator[Change]:
+    """The keys that only the tenant's value has, at any depth."""
+    if isinstance(have, dict) and isinstance(want, dict) and want:
+        for key, value in have.items():
+            if key in want:
+                yield from surplus(value, want[key], f"{route}.{key}")
+            elif not is_empty(value):
+                yield Change(f"{route}.{key} is removed")
+
+
 def merged(have: Any, want: Any) -> Any:
     """The project's value, with the keys that only the tenant's has."""
     if isinstance(have, dict) and isinstance(want, dict) and want:

@@ -66,8 +66,7 @@ def _knowledge_base(plan: Plan, source: KnowledgeSource) -> Step:
         key: value for key, value in declared.items() if key != "kind" and (key in have or not source.documents)
     }
     step.changes = list(changes(have, plan.state.linked(compared)))
-    if blanked := [change.field for change in step.changes if change.blanks]:
-        step.needs["--clear-fields"] = f"this blanks {', '.join(blanked)}"
+    step.guard_blanks()
     status = tenant.knowledge_status(row["id"]) if source.documents or have.get("prioritize_built_in_index") else {}
     if source.documents and (not mark or mark[1] != hash or _index(status) in _FAILED):
         step.changes.append(Change("documents"))

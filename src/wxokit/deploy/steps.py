@@ -45,6 +45,10 @@ class Step:
     def stage(self) -> tuple[int, int]:
         return ORDER.index(self.kind), self.level
 
+    def guard_blanks(self, but: tuple[str, ...] = ()) -> None:
+        if blanked := [change.field for change in self.changes if change.blanks and not change.field.endswith(but)]:
+            self.needs["--clear-fields"] = f"this blanks {', '.join(blanked)}"
+
 
 @dataclass
 class Plan:
