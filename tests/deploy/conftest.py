@@ -62,9 +62,9 @@ class Workplace:
         return self.wxokit("deploy", "--yes", *words, code=code)
 
     def plan(self, *words, code=3):
-        """The steps that are not `unchanged`, by their titles."""
+        """The steps that would write, by their titles."""
         steps = json.loads(self.wxokit("deploy", "--plan", "--format", "json", *words, code=code).stdout)["steps"]
-        return {f"{step['kind']} {step['name']}": step for step in steps if step["action"] != "unchanged"}
+        return {f"{step['kind']} {step['name']}": step for step in steps if step["action"] not in ("unchanged", "skip")}
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from samples import CONNECTED, SECRET, SMALL, connection, secrets, tool
+from samples import CONNECTED, SECRET, SMALL, TOOLKIT, connection, secrets, tool
 
 RUNTIME = "runtime_credentials"
 
@@ -82,6 +82,39 @@ def test_entries_that_only_the_tenant_has_are_not_wiped(project, tenant):
     assert project.plan(code=0) == {}
     project.edit("wxokit.secrets.toml", "1", "2")
     assert "the entries B are only on the tenant" in project.deploy(code=1).stderr
+
+
+def test_entries_that_the_tenant_hides_are_replaced_only_with_a_flag(project, tenant):
+    project.write({"api.yaml": connection("api", "key_value"), "wxokit.secrets.toml": secrets("api", 'A = "1"')})
+    project.deploy()
+    tenant.credentials["api", "draft", RUNTIME]["B"] = "from the UI"
+    project.edit("wxokit.secrets.toml", "1", "2")
+    done = project.deploy()
+    assert "skip      credentials api (draft)" in done.stdout
+    assert "warning: credentials api (draft) are not sent" in done.stderr
+    assert stored(tenant)["api", "draft"] == {"A": "1", "B": "from the UI"}
+    project.deploy("--reset-credentials")
+    assert stored(tenant) == {("api", "draft"): {"A": "2"}, ("api", "live"): {"A": "1"}}
+
+
+def test_a_certificate_that_only_the_tenant_has_is_not_wiped(project, tenant):
+    entries = f'username = "me"\npassword = "{SECRET}"'
+    project.write({"api.yaml": connection("api", "basic"), "wxokit.secrets.toml": secrets("api", entries)})
+    tenant.shows_credentials = True
+    project.deploy()
+    tenant.credentials["api", "draft", RUNTIME]["server_cert"] = "from the UI"
+    project.edit("wxokit.secrets.toml", SECRET, "the-next-one")
+    assert "the entries server_cert are only on the tenant" in project.deploy(code=1).stderr
+
+
+def test_what_a_toolkits_url_reads_from_the_environment_is_not_shown(project, tenant):
+    project.write({"crm.yaml": TOOLKIT.replace("/mcp", "/${PART}/mcp").replace("connections: [api]", "")})
+    os.environ["PART"] = "the-first-one"
+    project.deploy()
+    os.environ["PART"] = "the-next-one"
+    tenant.fault = lambda request, serve: (400, request.body) if request[:2] == ("POST", "toolkits") else serve()
+    output = project.deploy("--replace-toolkits", "--format", "json", code=1).output
+    assert ["mcp.server_url" in output, "the-first-one" in output, "the-next-one" in output] == [True, False, False]
 
 
 @pytest.mark.parametrize(

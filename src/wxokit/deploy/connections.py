@@ -18,6 +18,8 @@ from .steps import Plan, Step
 _APP, _RUNTIME = "app_credentials", "runtime_credentials"
 #: With a change to any of these, what is stored no longer fits.
 _NATURE = ("security_scheme", "auth_type", "preference", "sso")
+#: Entries that a tenant may hold, though the project need not give them.
+_OPTIONAL = ("server_cert", "scope")
 _SETTINGS = ("server_url", "idp_config_data", "app_config_data", "name", "custom_runtime_creds")
 
 
@@ -140,17 +142,20 @@ def _credentials(plan: Plan, side: _Side) -> Step | None:
     bodies = payloads.credentials(kind, entries, str(step.ref))
     bodies = {part: bodies[part] for part in parts}
     if all(part in stored for part in parts) and not is_used:
-        step.notes.append("what is stored is replaced only with --live")
-        return step
+        return step.skipped("what is stored is replaced only with --live")
     shown = {key: value for part in stored.values() for key, value in part.items() if _is_legible(value)}
     given = {key: value for body in bodies.values() for key, value in body.items()}
     differing = [key for key in given if key in shown and shown[key] != given[key]]
-    if kind == "key_value_creds" and (listed := stored.get(_RUNTIME, {}).keys() - {"url"}):
-        differing += sorted(given.keys() - listed)
-        if (others := sorted(listed - given.keys())) and (differing or given.keys() - shown.keys()):
-            step.needs["--reset-credentials"] = (
-                f"the entries {', '.join(others)} are only on the tenant, and may be lost"
-            )
+    if kind == "key_value_creds" and stored:
+        if not (held := stored[_RUNTIME].keys() - {"url"}) and "--reset-credentials" not in plan.flags:
+            reason = "the tenant does not list its entries, and writing might wipe some. --reset-credentials sends them"
+            plan.warnings.append(f"{step.ref} are not sent: {reason}.")
+            return step.skipped(reason)
+        differing += sorted(given.keys() - held) if held else []
+    else:
+        held = {key for part in stored.values() for key in _OPTIONAL if part.get(key)}
+    if (others := sorted(held - given.keys())) and (differing or given.keys() - shown.keys()):
+        step.needs["--reset-credentials"] = f"the entries {', '.join(others)} are only on the tenant, and may be lost"
     if any(part not in stored for part in parts):
         step.action, step.changes = "create", list(map(Change, given))
     elif differing:

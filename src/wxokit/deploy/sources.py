@@ -14,7 +14,7 @@ from wxokit.adk.tenant import Json
 from wxokit.build.proof import Built
 from wxokit.build.specs import BuiltSpec
 from wxokit.build.toolkits import BuiltToolkit, address, package_archive
-from wxokit.project.config import Project
+from wxokit.project.config import Project, variables_in
 from wxokit.project.deploy_credentials import ENVIRONMENTS, Credentials
 from wxokit.project.documents import read_bytes
 from wxokit.project.errors import ProjectError
@@ -52,8 +52,11 @@ class ToolSource:
 
 @dataclass(frozen=True)
 class ToolkitSource:
+    """`secrets` are what its URL reads from the environment."""
+
     body: Json
     archive: bytes | None
+    secrets: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -128,8 +131,9 @@ class Sources:
             [agent.full.get("auth_config"), agent.full.get("config", {}).get("api_key")]
             for agent in self.agents.values()
         ]
-        # A toolkit's URL or a flow may have read one of these.
+        # A flow may have read one of these.
         variables = {value for name, value in os.environ.items() if is_secret_name(name)}
+        variables.update(*(toolkit.secrets for toolkit in self.toolkits.values()))
         return self.credentials.values() | variables | {leaf for leaf in leaves(inline) if isinstance(leaf, str)}
 
     def _tools(self, built: Built | BuiltSpec) -> None:
@@ -158,7 +162,8 @@ class Sources:
             "connections": _bindings(body["mcp"]["connections"]),
         }
         archive = package_archive(toolkit, root / "dist", root)
-        self.toolkits[self.define("toolkit", toolkit.name, built.label)] = ToolkitSource(body, archive)
+        secrets = frozenset(os.environ[name] for name in variables_in(toolkit.url or ""))
+        self.toolkits[self.define("toolkit", toolkit.name, built.label)] = ToolkitSource(body, archive, secrets)
 
     def _connection(self, resource: Resource) -> None:
         body, where = payloads.connection(resource.document, resource.label), resource.label

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Tenant
@@ -14,7 +14,8 @@ from .sources import Sources
 from .state import Ref, State
 
 #: `resend` is a write whose need cannot be told, since the tenant does not show what it has.
-Action = Literal["create", "update", "replace", "resend", "unchanged"]
+#: `skip` leaves out something that the project gives.
+Action = Literal["create", "update", "replace", "resend", "skip", "unchanged"]
 
 #: The order of applying. Each begins when the one before has ended.
 ORDER = ("connection", "credentials", "toolkit", "tool", "knowledge_base", "agent", "release")
@@ -44,6 +45,11 @@ class Step:
     @property
     def stage(self) -> tuple[int, int]:
         return ORDER.index(self.kind), self.level
+
+    def skipped(self, reason: str) -> Self:
+        self.action = "skip"
+        self.notes.append(reason)
+        return self
 
     def guard_blanks(self, but: tuple[str, ...] = ()) -> None:
         if blanked := [change.field for change in self.changes if change.blanks and not change.field.endswith(but)]:
@@ -77,7 +83,7 @@ class Plan:
 
     @property
     def has_drift(self) -> bool:
-        return any(step.action not in ("unchanged", "resend") for step in self.steps)
+        return any(step.action not in ("unchanged", "resend", "skip") for step in self.steps)
 
     def add(self, steps: Iterable[Step]) -> None:
         for step in steps:

@@ -67,7 +67,10 @@ class _Toolkit:
         skipped = {"package_root", "connections", "args", *["tools"] * (mcp["tools"] == ["*"])}
         compared = self._source.body | {"mcp": {key: value for key, value in mcp.items() if key not in skipped}}
         exact = [key for key in ("connections", "args") if (held.get(key) or None) != (mcp.get(key) or None)]
-        return [*changes(self._have, compared), *(Change(f"mcp.{key}", held.get(key), mcp.get(key)) for key in exact)]
+        found = [*changes(self._have, compared), *(Change(f"mcp.{key}", held.get(key), mcp.get(key)) for key in exact)]
+        # The tenant's URL may hold an earlier secret.
+        hidden = "mcp.server_url" if self._source.secrets else None
+        return [Change(each.field) if each.field == hidden else each for each in found]
 
     def _members(self) -> set[Ref]:
         names = [row["name"] for row in self._plan.state.all("tool") if row["name"].startswith(f"{self._name}:")]

@@ -11,6 +11,7 @@ from .errors import ProjectError, UsageError
 from .gateway_settings import GatewaySettings, read_command, read_gateway
 
 CONFIG_FILE = "wxokit.toml"
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,16 @@ class DeploySettings:
     exclude: tuple[str, ...] = ()
 
 
+def variables_in(text: str) -> list[str]:
+    return _VARIABLE.findall(text)
+
+
 def expand(text: str, where: str, file: str = CONFIG_FILE) -> str:
     """Text with each `${NAME}` read from the environment."""
-    for name in re.findall(r"\$\{(\w+)\}", text):
+    for name in variables_in(text):
         if not os.environ.get(name):
             raise ProjectError(f"{file}: {where} reads ${{{name}}}, which is not set. Set that variable.")
-    return re.sub(r"\$\{(\w+)\}", lambda match: os.environ[match[1]], text)
+    return _VARIABLE.sub(lambda match: os.environ[match[1]], text)
 
 
 @dataclass(frozen=True)
