@@ -22,6 +22,7 @@ from wxokit.deploy.planning import make_plan
 from wxokit.deploy.preparing import prepare
 from wxokit.deploy.sources import Sources
 from wxokit.project.config import find_project
+from wxokit.project.deploy_owner import find_owner
 
 FLAGS = ["--live", "--replace-toolkits", "--reset-credentials"]
 FAULTS = {
@@ -136,7 +137,7 @@ def test_a_failure_says_what_was_and_was_not_applied(project, tenant, keeps_tags
     assert failed.startswith("Failed, and perhaps applied in part: tool count. POST 127.0.0.1")
     assert failed.endswith("/upload answered 500: no room.")
     assert tenant.writes().count("POST tools/<count>/upload") == 4
-    assert tenant.named("tools", "count")["tags"] == ["wxokit-owner:my-projéct"]
+    assert tenant.named("tools", "count")["tags"] == [f"wxokit-owner:{find_owner(find_project(project.root))}"]
 
     steps = json.loads(project.deploy("--format", "json", code=1).stdout)["steps"]
     assert [step["outcome"] for step in steps][-2:] == ["failed", "not applied"]
@@ -177,7 +178,6 @@ def test_retry_after_is_obeyed_and_a_quota_is_final(project, tenant, monkeypatch
 
 
 def test_a_tenant_that_never_answers(project, server, monkeypatch):
-
     project.write(SMALL)
     monkeypatch.setattr(transport, "TIMEOUT", (0.05, 0.05))
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -15,9 +15,9 @@ from wxokit.backend import expose
 
 
 def test_a_plan_writes_nothing_and_exits_3_on_drift(project, tenant, server):
-    project.write(SMALL)
+    project.write(SMALL | {"wxokit.toml": "[deploy]\nowner = 'sales'"})
     assert project.wxokit("deploy", "--plan", code=3).stdout.splitlines() == [
-        f"Plan for WXO_URL ({server.url}/instances/one), as owner my-projéct",
+        f"Plan for WXO_URL ({server.url}/instances/one), as owner sales",
         "  create    tool count",
         "  create    agent helper",
         "              it gets the tenant's default model, ibm/usual",

@@ -16,6 +16,7 @@ from wxokit.build.specs import BuiltSpec
 from wxokit.build.toolkits import BuiltToolkit, address, package_archive
 from wxokit.project.config import Project, variables_in
 from wxokit.project.deploy_credentials import ENVIRONMENTS, Credentials
+from wxokit.project.deploy_owner import find_owner
 from wxokit.project.documents import read_bytes
 from wxokit.project.errors import ProjectError
 from wxokit.project.resources import Resource
@@ -78,7 +79,7 @@ class Sources:
     def __init__(self, prepared: Prepared) -> None:
         self.project: Project = prepared.project
         self.credentials: Credentials = prepared.credentials
-        self.owner = self.project.deploy.owner or re.sub(r"[^\w.-]+", "-", self.project.root.name)[:60]
+        self.owner = find_owner(self.project)
         self.labels: dict[Ref, str] = {}
         self.tools: dict[str, ToolSource] = {}
         self.toolkits: dict[str, ToolkitSource] = {}
