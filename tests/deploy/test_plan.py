@@ -127,7 +127,12 @@ def test_what_is_left_out(project, tenant):
         }
     )
     project.write({"wxokit.toml": "[deploy]\nexclude = ['old/']"})
-    assert "kit/kit.yaml: a Python toolkit, with the tool files in it, is not deployed" in project.deploy().stderr
+    project.write({"model.yaml": "spec_version: v1\nkind: model\nname: virtual-model/openai/a"})
+    error = project.deploy(code=1).stderr
+    assert "file kit/kit.yaml: a Python toolkit, with the tool files in it, must be imported" in error
+    assert "file model.yaml: a file of kind model must be imported with `orchestrate`. Pass --skip-unsupported" in error
+    assert tenant.writes() == []
+    assert "2 to create, 2 to skip." in project.deploy("--skip-unsupported").stdout
     assert sorted(tenant.snapshot()) == ["agents helper", "tools count"]
 
 

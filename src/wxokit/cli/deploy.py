@@ -36,6 +36,7 @@ _UNTOUCHED = "Nothing was applied."
 @click.option(
     "--delete-documents", is_flag=True, help="Delete a knowledge base's documents that its file does not list."
 )
+@click.option("--skip-unsupported", is_flag=True, help="Go ahead without the files that only IBM's CLI can import.")
 def command(folder: Path, only_plan: bool, yes: bool, form: str, backend: str | None, **switches: bool) -> None:
     """Lint and build, show what differs on the tenant, and then make it match. It is safe to run again.
 

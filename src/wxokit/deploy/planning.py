@@ -12,7 +12,7 @@ from .knowledge import plan_knowledge_bases
 from .releases import plan_releases
 from .sources import Sources
 from .state import State
-from .steps import Plan
+from .steps import Plan, Step
 from .toolkits import plan_toolkits
 from .tools import plan_tools
 
@@ -35,6 +35,10 @@ def make_plan(sources: Sources, tenant: Tenant, flags: Iterable[str] = ()) -> Pl
     plan_connections(plan)
     if plan.is_live:
         plan_releases(plan, tools)
+    plan.add(
+        Step("file", label, "skip", needs={"--skip-unsupported": f"{what} must be imported with `orchestrate`"})
+        for label, what in sources.unsupported.items()
+    )
     for user, refs in uses.items():
         for ref in refs:
             if not (plan.state.find(ref) or ref in planned or ref in sources.labels or sources.has_in_a_toolkit(ref)):

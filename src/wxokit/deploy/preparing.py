@@ -24,6 +24,8 @@ class Prepared:
     built: list[AnyBuilt]
     resources: list[Resource]
     warnings: list[str]
+    #: Each file that cannot be deployed, and what it holds.
+    unsupported: dict[str, str]
 
 
 def prepare(project: Project, backend: str | None = None) -> Prepared:
@@ -35,10 +37,10 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
 
     credentials = Credentials(project)
     warnings = _lint(project, is_excluded)
-    resources, packages = [], []
+    resources, packages, unsupported = [], [], {}
     for resource in find_resources(project, is_excluded):
         if what := _unsupported(resource):
-            warnings.append(f"{resource.label}: {what} is not deployed. Import it with `orchestrate`.")
+            unsupported[resource.label] = what
             if resource.kind in ("toolkit", "custom_agent"):
                 packages.append((resource.path.parent / str(resource.document.get("package_root") or ".")).resolve())
         elif resource.kind in ("connection", "agent", "knowledge_base", "flow"):
@@ -49,7 +51,7 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
         if not is_excluded(_file(target, project))
         if not (isinstance(target, Path) and any(map(target.is_relative_to, packages)))
     ]
-    if not targets and not resources:
+    if not (targets or resources or unsupported):
         raise ProjectError(f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project.")
     with Worker() as worker:
         report = build(project, targets, worker, for_import=True)
@@ -62,7 +64,7 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
         if isinstance(spec, SpecSettings) and spec.served_at and (spec.server or "").endswith(".example.com")
         if not backend
     ]
-    return Prepared(project, credentials, report.built, resources, warnings)
+    return Prepared(project, credentials, report.built, resources, warnings, unsupported)
 
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
@@ -75,6 +77,8 @@ def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
 
 def _unsupported(resource: Resource) -> str | None:
     document = resource.document
+    if resource.kind == "other":
+        return f"a file of kind {document['kind']}"
     if resource.kind in ("agent", "knowledge_base") and not document:
         return "an agent or knowledge base that is written in Python"
     if resource.kind == "toolkit" and document.get("kind") == "python":

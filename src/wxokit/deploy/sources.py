@@ -80,6 +80,7 @@ class Sources:
         self.project: Project = prepared.project
         self.credentials: Credentials = prepared.credentials
         self.owner = find_owner(self.project)
+        self.unsupported = prepared.unsupported
         self.labels: dict[Ref, str] = {}
         self.tools: dict[str, ToolSource] = {}
         self.toolkits: dict[str, ToolkitSource] = {}

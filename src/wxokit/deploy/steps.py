@@ -18,7 +18,7 @@ from .state import Ref, State
 Action = Literal["create", "update", "replace", "resend", "skip", "unchanged"]
 
 #: The order of applying. Each begins when the one before has ended.
-ORDER = ("connection", "credentials", "toolkit", "tool", "knowledge_base", "agent", "release")
+ORDER = ("connection", "credentials", "toolkit", "tool", "knowledge_base", "agent", "release", "file")
 #: Seconds between two looks at something that the tenant is working on.
 POLL = 2.0
 

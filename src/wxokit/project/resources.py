@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from .adk_documents import Unreadable
 from .adk_json import parse_adk_json
@@ -22,7 +22,9 @@ _IN_PYTHON = re.compile(rb"(?m)^\w+ *= *(?:Agent|ExternalAgent|AssistantAgent|Kn
 
 @dataclass(frozen=True)
 class Resource:
-    kind: Kind
+    """Of kind `other` are the ADK's models, voices, channels and so on."""
+
+    kind: Kind | Literal["other"]
     path: Path
     document: dict[str, Any]
 
@@ -45,16 +47,26 @@ def find_resources(project: Project, is_excluded: Callable[[Path], bool]) -> Ite
             yield from _read(path, data)
 
 
-def _read(path: Path, data: bytes) -> Iterator[Resource]:
-    is_json = path.suffix.lower() == ".json"
+def read_adk_file(path: Path) -> Any:
+    """A YAML or JSON file's value, as IBM's CLI reads it."""
+    text = read_text(path)
     try:
-        document = (parse_adk_json if is_json else parse_adk_yaml)(read_text(path)).data
-    except (Unreadable, ProjectError) as error:
-        keys = outline(data.replace(b"\0", b"").decode(errors="ignore"), is_json=is_json)
+        return (parse_adk_json if path.suffix.lower() == ".json" else parse_adk_yaml)(text).data
+    except Unreadable as error:
+        line = text.count("\n", 0, error.offset) + 1
+        raise ProjectError(f"{shown(path)}:{line}: {error.problem}. {error.remedy}") from None
+
+
+def _read(path: Path, data: bytes) -> Iterator[Resource]:
+    try:
+        document = read_adk_file(path)
+    except ProjectError:
+        keys = outline(data.replace(b"\0", b"").decode(errors="ignore"), is_json=path.suffix.lower() == ".json")
         if classify(keys, path.parent.name) in (None, "openapi", "test_case"):
             return
-        if isinstance(error, ProjectError):
-            raise
-        raise ProjectError(f"{shown(path)}: {error.problem}. {error.remedy}") from None
-    if isinstance(document, dict) and (kind := classify(document, path.parent.name)):
-        yield Resource(kind, path, document)
+        raise
+    if isinstance(document, dict):
+        if kind := classify(document, path.parent.name):
+            yield Resource(kind, path, document)
+        elif document.keys() >= {"spec_version", "kind"}:
+            yield Resource("other", path, document)
