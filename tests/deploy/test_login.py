@@ -152,3 +152,21 @@ def test_developer_edition(project, tenant, sent):
         "http://localhost:3001/api/v1/orchestrate/connections/applications",
     }
     assert [key[1] for key in (*tenant.configurations, *tenant.credentials)] == ["draft", "draft"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("WXO_WORKSPACE", "Only IBM Cloud and CPD have workspaces"), ("REQUESTS_CA_BUNDLE", "no certificate Sales")],
+)
+def test_a_setting_that_cannot_be_followed(project, sent, name, message):
+    project.write(SMALL)
+    os.environ[name] = "Sales"
+    assert (message in project.deploy(code=1).stderr, sent) == (True, [])
+
+
+def test_a_workspace_for_the_active_environment(project, tenant, server):
+    project.write(SMALL)
+    activate(server.url, new_token(tenant), "Another", iam_url=server.url, auth_type="cpd")
+    os.environ["WXO_WORKSPACE"] = "Sales"
+    assert ", workspace Sales, " in project.deploy().stdout
+    assert tenant.named("tools", "count")["workspace_id"] == "sales-id"

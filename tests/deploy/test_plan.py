@@ -39,6 +39,13 @@ def test_without_a_terminal_it_takes_yes(project, tenant):
     assert tenant.writes() == []
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell")
+def test_with_stdin_closed_it_takes_yes(project):
+    project.write(SMALL)
+    done = subprocess.run(["sh", "-c", '"$0" -m wxokit deploy <&-', sys.executable], capture_output=True, text=True)
+    assert (done.returncode, "Pass --yes" in done.stderr) == (2, True), done.stderr
+
+
 @pytest.mark.parametrize(("answer", "code"), [("y", 0), ("", 1)])
 def test_in_a_terminal_it_asks(project, tenant, monkeypatch, answer, code):
     project.write(SMALL)

@@ -73,7 +73,7 @@ def find_target() -> Target:
     else:
         name = _setting(config, "context", "active_environment")
         given = _setting(config, "environments", name) or {}
-        workspace = _setting(config, "context", "active_workspace")
+        workspace = _variable("WXO_WORKSPACE") or _setting(config, "context", "active_workspace")
         token = _setting(".cache/orchestrate/credentials.yaml", "auth", name, "wxo_mcsp_token")
     url = (given.get("wxo_url") or "").rstrip("/")
     if not url:
@@ -87,7 +87,13 @@ def find_target() -> Target:
     if auth_type not in _AUTH_TYPES:
         raise AdkError(f"{name}: {auth_type!r} is no type of login. The choices are {', '.join(_AUTH_TYPES)}.")
     verify = (False if given.get("bypass_ssl") else given.get("verify")) if auth_type in ("cpd", "k8s") else None
-    return Target(name, url, auth_type, given.get("iam_url"), workspace, verify, token)
+    target = Target(name, url, auth_type, given.get("iam_url"), workspace, verify, token)
+    if _variable("WXO_WORKSPACE") and not target.has_workspaces:
+        raise AdkError("Only IBM Cloud and CPD have workspaces. Unset WXO_WORKSPACE.")
+    for file in (verify, os.environ.get("REQUESTS_CA_BUNDLE")):
+        if file and isinstance(file, str) and not os.path.exists(file):
+            raise AdkError(f"There is no certificate {file}. Check REQUESTS_CA_BUNDLE, or the environment's --verify.")
+    return target
 
 
 def _auth_type(url: str) -> str:
@@ -130,8 +136,8 @@ class Login:
     def _renewed(self) -> str:
         target = self.target
         if not (self._key or self._password or target.is_local):
-            activate = "" if target.name == "WXO_URL" else f"Run `orchestrate env activate {target.name}`, or else: "
-            raise AdkError(f"The login to {target.url} is missing or has expired. {activate}Set WXO_API_KEY.")
+            activate = "" if target.name == "WXO_URL" else f", or run `orchestrate env activate {target.name}`"
+            raise AdkError(f"The login to {target.url} is missing or has expired. Set WXO_API_KEY{activate}.")
         if target.auth_type in ("cpd", "k8s") and not _variable("WXO_USERNAME"):
             raise AdkError(f"The login to {target.url} needs a user's name. Set WXO_USERNAME.")
         try:

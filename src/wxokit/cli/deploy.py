@@ -83,7 +83,7 @@ def _deploy(prepared: Prepared, flags: list[str], *, only_plan: bool, yes: bool,
 
 
 def _confirm(yes: bool) -> None:
-    if not yes and not sys.stdin.isatty():
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
         raise UsageError(f"There is no terminal to ask in. Pass --yes to apply this plan. {_UNTOUCHED}")
     if not yes and not click.confirm("Apply this plan?", err=True):
         raise ProjectError("The plan was declined.")

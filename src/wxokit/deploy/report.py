@@ -29,6 +29,7 @@ def describe(plan: Plan) -> Json:
     return {
         "environment": target.name,
         "url": target.url,
+        "workspace": target.workspace if target.has_workspaces else None,
         "owner": plan.sources.owner,
         "drift": plan.has_drift,
         "steps": [_step(step, hider) for step in plan.steps],
@@ -64,7 +65,8 @@ def title(step: Json) -> str:
 
 
 def plan_lines(plan: Json) -> Iterator[str]:
-    yield f"Plan for {plan['environment']} ({plan['url']}), as owner {plan['owner']}"
+    workspace = f", workspace {plan['workspace']}" if plan["workspace"] else ""
+    yield f"Plan for {plan['environment']} ({plan['url']}){workspace}, as owner {plan['owner']}"
     for step in plan["steps"]:
         yield f"  {step['action']:<10}{title(step)}"
         for line in (*map(_change, step["changes"]), *step["notes"]):
