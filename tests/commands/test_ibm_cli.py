@@ -1,14 +1,9 @@
 """IBM's real CLI, against the mock tenant on loopback."""
 
 import json
-import os
 import re
-import shlex
-import socket
 import subprocess
 import sys
-import time
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -18,54 +13,6 @@ from wxokit.sandbox.mocks import Mocks
 
 pytestmark = pytest.mark.shared
 TOOL = "wxo/tools/python/ad_tools.py"
-
-
-class Tenant:
-    def __init__(self, state):
-        self.state = state
-
-    def run(self, command, code=0):
-        program, *words = shlex.split(command)
-        environment = os.environ | {"REQUESTS_CA_BUNDLE": str(self.state / "cert.pem")}
-        done = subprocess.run(
-            [Path(sys.executable).with_name(program), *words],
-            env=environment,
-            capture_output=True,
-            text=True,
-            timeout=120,
-        )
-        assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout
-
-    def created(self, kind):
-        requests = map(json.loads, (self.state / "requests.jsonl").read_text().splitlines())
-        return [each["body"] for each in requests if each["method"] == "POST" and each["path"].endswith(f"/{kind}")]
-
-    def unpack(self):
-        (upload,) = self.state.glob("*.zip")
-        with zipfile.ZipFile(upload) as archive:
-            archive.extractall(self.state / "upload")
-            return self.state / "upload", sorted(archive.namelist())
-
-
-@pytest.fixture
-def tenant(shared, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    tenant, url = Tenant(tmp_path / "tenant"), f"https://127.0.0.1:{port}"
-    server = [sys.executable, shared / "tools/mock_tenant.py", "--port", str(port), "--state", tenant.state]
-    with subprocess.Popen(server) as process:
-        try:
-            for _ in range(600):
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            tenant.run(f"orchestrate env add -n mock -u {url}/instances/t1 --iam-url {url} --type mcsp_v1")
-            tenant.run("orchestrate env activate mock --api-key fake --skip-version-check")
-            yield tenant
-        finally:
-            process.kill()
 
 
 def snippet(shared, start, end):
