@@ -18,7 +18,9 @@ def test_each_environment_gets_its_own_and_local_ones_are_never_sent(project, te
     os.environ.update(
         WXOKIT_LIVE_API__TOKEN="from-a-variable", WXOKIT_DRAFT_API__TOKEN="", WXO_CONNECTION_api_token="for-local"
     )
+    os.environ["WXOKIT_DRAFT_API_TOKEN"] = "misspelt"
     done = project.deploy()
+    assert "warning: WXOKIT_DRAFT_API_TOKEN is not sent. Put two underscores" in done.stderr
     assert stored(tenant) == {("api", "draft"): {"token": "for-draft"}, ("api", "live"): {"token": "from-a-variable"}}
     assert "for-local" not in str(tenant.requests)
     assert "warning: [typo.live] is not sent" in done.stderr

@@ -72,7 +72,7 @@ def test_an_expired_login_is_renewed_only_with_a_key(project, tenant, server):
     project.write(SMALL)
     tenant.token_life = 60
     activate(server.url, new_token(tenant), iam_url=server.url, auth_type="mcsp_v1")
-    assert "Run `orchestrate env activate mine`" in project.deploy(code=1).stderr
+    assert "run `orchestrate env activate mine`" in project.deploy(code=1).stderr
     os.environ["WXO_API_KEY"], tenant.token_life = "wrong-key", 7200
     error = project.deploy(code=1).stderr
     assert ("answered 400. Check WXO_API_KEY" in error, "wrong-key" in error) == (True, False)
@@ -169,4 +169,4 @@ def test_a_workspace_for_the_active_environment(project, tenant, server):
     activate(server.url, new_token(tenant), "Another", iam_url=server.url, auth_type="cpd")
     os.environ["WXO_WORKSPACE"] = "Sales"
     assert ", workspace Sales, " in project.deploy().stdout
-    assert tenant.named("tools", "count")["workspace_id"] == "sales-id"
+    assert tenant.named("agents", "helper")["workspace_id"] == "sales-id"

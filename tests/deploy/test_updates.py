@@ -163,12 +163,14 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     assert list(project.plan(code=0)) == ["credentials api (draft)"]
 
 
-@pytest.mark.parametrize("fault", ["lacks a tool", "is down"])
+@pytest.mark.parametrize("fault", ["lacks a tool", "lacks a tool that was added in the UI", "is down"])
 def test_the_old_toolkit_stays_if_the_new_server(project, tenant, fault):
     project.write(WHOLE)
     project.deploy()
     before = tenant.snapshot()
     project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    if "UI" in fault:
+        project.edit("agents/helper.yaml", "tools:", "#")
     if fault == "is down":
         tenant.fault = lambda request, serve: (400, {}) if request[:2] == ("POST", "toolkits") else serve()
     tenant.server_tools.remove("get_contact")

@@ -67,10 +67,10 @@ def agent(document: Json, where: str) -> Payload:
         # With no `llm` at all, IBM's model asks the active environment for its default.
         model = _AGENTS[kind].model_validate(({"llm": None} if kind == "native" else {}) | deepcopy(document))
         payload = _payload(model, by_alias=kind == "assistant")
-    if document.get("config") is None and "config" in payload.declared:
-        # IBM's model makes one up, from the file's top keys and its own defaults.
-        if config := {key: value for key, value in payload.declared.pop("config").items() if key in document}:
-            payload.declared["config"] = config
+    # With no `config`, IBM's model makes one up from the file's top keys and its own defaults.
+    made_up = payload.declared.pop("config", {}) if document.get("config") is None else {}
+    if config := {key: value for key, value in made_up.items() if key in document}:
+        payload.declared["config"] = config
     return payload
 
 

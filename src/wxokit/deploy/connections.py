@@ -9,7 +9,7 @@ from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Json, Tenant
 from wxokit.adk.transport import RequestError
 from wxokit.project.connections import SECRETS_FILE
-from wxokit.project.deploy_credentials import ENVIRONMENTS, variable
+from wxokit.project.deploy_credentials import ENVIRONMENTS, misspelt_variables, variable
 
 from .fields import Change, changes, merged
 from .state import Ref, in_parallel
@@ -80,6 +80,8 @@ def plan_connections(plan: Plan) -> None:
             plan.problems.append(str(error))
     for stray in plan.sources.credentials.strays(names):
         plan.warnings.append(f"{stray} is not sent, since the project neither defines nor uses that connection.")
+    for name in misspelt_variables():
+        plan.warnings.append(f"{name} is not sent. Put two underscores between the app id and the entry.")
 
 
 def _read(tenant: Tenant, side: _Side) -> None:

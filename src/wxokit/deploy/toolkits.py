@@ -52,7 +52,7 @@ class _Toolkit:
             if archive and not files and not step.changes:
                 step.action, step.changes, step.run = "update", [Change("code")], partial(self._finish, upload=True)
             elif changed := [*step.changes, *[Change("code")] * (files != unzipped(archive)[0]), *self._gains()]:
-                step.action, step.changes, step.run = "replace", changed, self._replace
+                step.action, step.changes, step.run = "replace", changed, partial(self._replace, upload=not files)
                 step.needs["--replace-toolkits"] = "an MCP toolkit cannot be updated, so it is deleted and made again"
                 step.notes += self._consequences()
             elif self._spare in self._ids:
@@ -90,9 +90,10 @@ class _Toolkit:
                 notes.append(f"agent {agent['name']} is linked again{loses}. If it is live, it needs a new release")
         return sorted(notes)
 
-    def _replace(self) -> None:
-        # A spare from an earlier deploy may have other settings.
-        self._retire(self._spare, self._name)
+    def _replace(self, *, upload: bool) -> None:
+        if self._spare in self._ids:
+            # It is from an earlier deploy, and may have other settings.
+            self._finish(upload=upload)
         self._create(self._spare)
         self._retire(self._name, self._spare)
         self._finish(upload=False)
@@ -127,7 +128,7 @@ class _Toolkit:
         with self._linking:
             agents = [agent for agent in tenant.rows("native") if not moves.keys().isdisjoint(leaves(_links(agent)))]
             for agent in agents:
-                self._check(agent, [lacking[id] for id in leaves(_links(agent)) if id in lacking])
+                self._check(agent, lacking)
             for agent in agents:
                 links = {key: listed for key, listed in _links(agent).items() if moves.keys() & leaves(listed)}
                 kept = {key: [each for each in listed if each not in list(lacking)] for key, listed in links.items()}
@@ -136,10 +137,13 @@ class _Toolkit:
         for name in names.values():
             self._plan.state.note(Ref("tool", f"{old}:{name}"), None)
 
-    def _check(self, agent: Json, lacking: list[Ref]) -> None:
+    def _check(self, agent: Json, lacking: dict[str, Ref]) -> None:
         """An agent loses only what the plan showed, or what its own file no longer lists."""
-        wanted = self._plan.sources.uses().get(Ref("agent", agent["name"]), lacking)
-        if lost := {ref.name for ref in lacking if ref in wanted and self._plan.sources.has_in_a_toolkit(ref)}:
+        sources = self._plan.sources
+        declared = sources.agents[agent["name"]].declared if agent["name"] in sources.agents else {}
+        wanted = refs_in(mapped(_links(agent | declared), lambda leaf: lacking.get(leaf, leaf)))
+        used = {lacking[id] for id in leaves(_links(agent)) if id in lacking}
+        if lost := {ref.name for ref in used.intersection(wanted) if sources.has_in_a_toolkit(ref)}:
             raise AdkError(
                 f"Agent {agent['name']} would lose {', '.join(sorted(lost))}, which the toolkit's server no longer "
                 "has. Remove that from the agent, or from the toolkit's `tools`."

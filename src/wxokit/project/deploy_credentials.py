@@ -13,6 +13,11 @@ ENVIRONMENTS = ("draft", "live")
 _VARIABLE = re.compile(r"WXOKIT_(DRAFT|LIVE)_(\w+?_?)__(.+)")
 
 
+def misspelt_variables() -> list[str]:
+    prefixes = tuple(f"WXOKIT_{each.upper()}_" for each in ENVIRONMENTS)
+    return sorted(name for name in os.environ if name.startswith(prefixes) and not _VARIABLE.fullmatch(name))
+
+
 def variable(app_id: str, environment: str, key: str) -> str:
     return f"WXOKIT_{environment.upper()}_{sanitize(app_id).upper()}__{key}"
 
