@@ -169,4 +169,6 @@ def test_a_workspace_for_the_active_environment(project, tenant, server):
     activate(server.url, new_token(tenant), "Another", iam_url=server.url, auth_type="cpd")
     os.environ["WXO_WORKSPACE"] = "Sales"
     assert ", workspace Sales, " in project.deploy().stdout
-    assert tenant.named("agents", "helper")["workspace_id"] == "sales-id"
+    project.edit("tools/counting.py", "return 1", "return 2")
+    project.deploy()
+    assert [tenant.snapshot()[key]["workspace_id"] for key in ("tools count", "agents helper")] == ["sales-id"] * 2

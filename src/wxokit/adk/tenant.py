@@ -82,7 +82,7 @@ class Tenant:
             "assistant": "/assistants/watsonx",
             "skill": "/skills",
         }
-        self._workspace = self._find_workspace()
+        self.workspace = self._find_workspace()
 
     def close(self) -> None:
         self._session.close()
@@ -116,7 +116,7 @@ class Tenant:
         if names and len(names) > _NAMES_A_REQUEST:
             return self.rows(kind, names[:_NAMES_A_REQUEST]) + self.rows(kind, names[_NAMES_A_REQUEST:])
         query = {"names": names, "include": "global", "include_hidden": "true" if kind in AGENT_KINDS else None}
-        rows = retrying(lambda: self._api._get(self._path(kind), params=query | self._workspace))
+        rows = retrying(lambda: self._api._get(self._path(kind), params=query | self.workspace))
         if not isinstance(rows, list):
             raise AdkError(f"GET {self._path(kind)} did not give a list. Check the instance's URL.")
         rows = list(map(_flat, rows)) if kind == "native" else rows
@@ -143,7 +143,7 @@ class Tenant:
                 self._connections.create(body)
                 return None
             sent = _nested(body) if kind == "native" else body
-            answer: Json = self._api._post(self._path(kind), data=sent | self._workspace)
+            answer: Json = self._api._post(self._path(kind), data=sent | self.workspace)
             return answer.get("id")
 
         return self._created(kind, name, post)
@@ -154,7 +154,7 @@ class Tenant:
         raise AdkError(f"The tenant took {name}, but does not list it yet.")
 
     def update(self, kind: str, id: str, body: Json) -> None:
-        """A tool is replaced whole, and an agent field by field. Either stays in its workspace."""
+        """A tool is replaced whole, and an agent field by field."""
         send = self._api._put if kind == "tool" else self._api._patch
         if kind == "native":
             # An empty one might take the place of the tenant's.
@@ -173,7 +173,7 @@ class Tenant:
         return None if response is None else bytes(response.content)
 
     def save_knowledge_base(self, id: str | None, body: Json, documents: dict[str, bytes], urls: Json) -> str:
-        form = {"knowledge_base": json.dumps(body if id else body | self._workspace)}
+        form = {"knowledge_base": json.dumps(body if id else body | self.workspace)}
         form |= {"file_urls": json.dumps(urls)} if documents else {}
         options = {"data": form, "files": [("files", each) for each in documents.items()] or None}
         if id:

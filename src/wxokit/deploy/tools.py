@@ -102,8 +102,9 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
     plan.bound.update(refs_in(want))
     tags = list(have.get("tags") or ())
     kept = {key: have[key] for key in payloads.TOOL_FIELDS - _FROM_CODE if have.get(key) is not None}
+    place = {key: row[key] for key in ("workspace_id",) if row.get(key)} if row else plan.tenant.workspace
     others = [tag for tag in tags if not tag.startswith((OWNER, HASH))]
-    body = kept | want | {"tags": [*others, OWNER + plan.sources.owner]}
+    body = kept | want | place | {"tags": [*others, OWNER + plan.sources.owner]}
     if not row:
         step.action, step.run = "create", partial(_write, plan, tool, body, None, upload=True)
         return step
