@@ -319,6 +319,7 @@ def test_a_property_that_leaves_the_structured_output_leaves_the_tenant(project,
     schema = "structured_output: {type: object, properties: {a: {type: string}, b: {type: string}}}"
     project.write({"agents/helper.yaml": agent("helper", schema)})
     project.deploy()
+    assert project.plan(code=0) == {}
     project.edit("agents/helper.yaml", ", b: {type: string}", "")
     assert "structured_output.properties.b is removed" in project.deploy().stdout
     assert list(tenant.named("agents", "helper")["structured_output"]["properties"]) == ["a"]

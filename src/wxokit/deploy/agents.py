@@ -76,6 +76,7 @@ def _create(plan: Plan, step: Step, body: Json) -> None:
 
 def _update(plan: Plan, step: Step, agent: Payload, row: Json) -> None:
     have, want = plan.state.linked(row), plan.state.linked(agent.declared)
+    want |= {key: agent.full[key] for key in _WHOLE if key in want}
     left_out = [key for key in _BLANKS if key not in want and not is_empty(have.get(key))]
     if "--clear-fields" in plan.flags:
         want |= {key: _BLANKS[key] for key in left_out}

@@ -120,7 +120,7 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
         step.changes.append(Change("owner", owner, plan.sources.owner))
         step.needs["--adopt"] = f"it belongs to {owner}" if owner else "it exists, and was not deployed by wxokit"
         if owner and not plan.sources.project.deploy.owner:
-            step.notes.append(f'if that is this project, write owner = "{owner}" under [deploy] in wxokit.toml')
+            step.notes.append(f'if {owner} is this project, write owner = "{owner}" under [deploy] in wxokit.toml')
     if step.changes:
         upload = not is_current or bool(step.needs) or not _tag(tags, HASH)
         step.action, step.run = "update", partial(_write, plan, tool, body, row["id"], upload=upload)
