@@ -72,7 +72,7 @@ def test_an_expired_login_is_renewed_only_with_a_key(project, tenant, server):
     project.write(SMALL)
     tenant.token_life = 60
     activate(server.url, new_token(tenant), iam_url=server.url, auth_type="mcsp_v1")
-    assert "Run `orchestrate env activate mine`" in project.deploy(code=1).stderr
+    assert "run `orchestrate env activate mine`" in project.deploy(code=1).stderr
     os.environ["WXO_API_KEY"], tenant.token_life = "wrong-key", 7200
     error = project.deploy(code=1).stderr
     assert ("answered 400. Check WXO_API_KEY" in error, "wrong-key" in error) == (True, False)
@@ -152,3 +152,23 @@ def test_developer_edition(project, tenant, sent):
         "http://localhost:3001/api/v1/orchestrate/connections/applications",
     }
     assert [key[1] for key in (*tenant.configurations, *tenant.credentials)] == ["draft", "draft"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("WXO_WORKSPACE", "Only IBM Cloud and CPD have workspaces"), ("REQUESTS_CA_BUNDLE", "no certificate Sales")],
+)
+def test_a_setting_that_cannot_be_followed(project, sent, name, message):
+    project.write(SMALL)
+    os.environ[name] = "Sales"
+    assert (message in project.deploy(code=1).stderr, sent) == (True, [])
+
+
+def test_a_workspace_for_the_active_environment(project, tenant, server):
+    project.write(SMALL)
+    activate(server.url, new_token(tenant), "Another", iam_url=server.url, auth_type="cpd")
+    os.environ["WXO_WORKSPACE"] = "Sales"
+    assert ", workspace Sales, " in project.deploy().stdout
+    project.edit("tools/counting.py", "return 1", "return 2")
+    project.deploy()
+    assert [tenant.snapshot()[key]["workspace_id"] for key in ("tools count", "agents helper")] == ["sales-id"] * 2

@@ -15,9 +15,9 @@ from wxokit.backend import expose
 
 
 def test_a_plan_writes_nothing_and_exits_3_on_drift(project, tenant, server):
-    project.write(SMALL)
+    project.write(SMALL | {"wxokit.toml": "[deploy]\nowner = 'sales'"})
     assert project.wxokit("deploy", "--plan", code=3).stdout.splitlines() == [
-        f"Plan for WXO_URL ({server.url}/instances/one), as owner my-projéct",
+        f"Plan for WXO_URL ({server.url}/instances/one), as owner sales",
         "  create    tool count",
         "  create    agent helper",
         "              it gets the tenant's default model, ibm/usual",
@@ -37,6 +37,13 @@ def test_without_a_terminal_it_takes_yes(project, tenant):
     project.write(SMALL)
     assert "Pass --yes" in project.wxokit("deploy", input="y\n", code=2).stderr
     assert tenant.writes() == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell")
+def test_with_stdin_closed_it_takes_yes(project):
+    project.write(SMALL)
+    done = subprocess.run(["sh", "-c", '"$0" -m wxokit deploy <&-', sys.executable], capture_output=True, text=True)
+    assert (done.returncode, "Pass --yes" in done.stderr) == (2, True), done.stderr
 
 
 @pytest.mark.parametrize(("answer", "code"), [("y", 0), ("", 1)])
@@ -127,7 +134,12 @@ def test_what_is_left_out(project, tenant):
         }
     )
     project.write({"wxokit.toml": "[deploy]\nexclude = ['old/']"})
-    assert "kit/kit.yaml: a Python toolkit, with the tool files in it, is not deployed" in project.deploy().stderr
+    project.write({"model.yaml": "spec_version: v1\nkind: model\nname: virtual-model/openai/a"})
+    error = project.deploy(code=1).stderr
+    assert "file kit/kit.yaml: a Python toolkit, with the tool files in it, must be imported" in error
+    assert "file model.yaml: a file of kind model must be imported with `orchestrate`. Pass --skip-unsupported" in error
+    assert tenant.writes() == []
+    assert "2 to create, 2 to skip." in project.deploy("--skip-unsupported").stdout
     assert sorted(tenant.snapshot()) == ["agents helper", "tools count"]
 
 

@@ -1,9 +1,10 @@
 """An update loses nothing unless a flag asks for it."""
 
 import json
+import shutil
 
 import pytest
-from samples import CONNECTED, FLOW, KNOWLEDGE, SMALL, TOOLKIT, WHOLE, tool
+from samples import CONNECTED, FLOW, KNOWLEDGE, OAUTH, PLAIN, SMALL, TOOLKIT, WHOLE, agent, secrets, tool
 
 
 def refused(project, tenant, flag):
@@ -149,7 +150,9 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     guideline = {"condition": "Asked", "action": "Look", "tool": old["crm:get_contact"]}
     tenant.add("agents", {"name": "theirs", "tools": list(old.values()), "guidelines": [guideline]})
     project.write({"toolkits/crm.yaml": TOOLKIT.replace(", update_deal", "").replace("connections: [api]", "")})
-    assert refused(project, tenant, "--replace-toolkits")[0]["notes"][0] == "agents that use crm:update_deal lose it"
+    assert refused(project, tenant, "--replace-toolkits")[0]["notes"][1].startswith(
+        "agent theirs is linked again, and loses crm:update_deal."
+    )
     project.deploy("--replace-toolkits")
     now = tenant.snapshot()
     assert tenant.named("tools", "crm:get_contact")["id"] != old["crm:get_contact"]
@@ -160,25 +163,58 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     assert list(project.plan(code=0)) == ["credentials api (draft)"]
 
 
-def test_a_tool_that_the_new_server_lacks_is_a_failure(project, tenant):
+@pytest.mark.parametrize("fault", ["lacks a tool", "lacks a tool that was added in the UI", "is down"])
+def test_the_old_toolkit_stays_if_the_new_server(project, tenant, fault):
     project.write(WHOLE)
     project.deploy()
+    before = tenant.snapshot()
     project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    if "UI" in fault:
+        project.edit("agents/helper.yaml", "tools:", "#")
+    if fault == "is down":
+        tenant.fault = lambda request, serve: (400, {}) if request[:2] == ("POST", "toolkits") else serve()
     tenant.server_tools.remove("get_contact")
-    assert "The agent has lost crm:get_contact" in project.deploy("--replace-toolkits", code=1).stdout
+    output = project.deploy("--replace-toolkits", code=1).stdout
+    assert ("Agent helper would lose crm:get_contact" in output) == (fault != "is down")
+    assert {key: tenant.snapshot()[key] for key in before} == before
 
-
-def test_the_projects_agents_are_linked_again_with_no_local_record(project, tenant):
+    tenant.fault = lambda request, serve: serve()
     project.write(WHOLE)
     project.deploy()
-    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
-    tenant.fault = lambda request, serve: (400, {}) if request[:2] == ("POST", "toolkits") else serve()
+    assert tenant.snapshot() == before
+
+
+def test_anothers_agent_is_linked_again_with_no_local_record(project, tenant):
+    project.write(WHOLE)
+    project.deploy()
+    tenant.add("agents", {"name": "theirs", "tools": [tenant.named("tools", "crm:update_deal")["id"]]})
+    project.write({"toolkits/crm.yaml": TOOLKIT.replace("crm.example", "new.example").replace("connections:", "#")})
+    tenant.fault = lambda request, serve: (
+        (400, {}) if request[:2] == ("POST", "toolkits") and request.body["name"] == "crm" else serve()
+    )
     project.deploy("--replace-toolkits", code=1)
-    (record,) = project.root.glob(".wxokit/links-*")
-    record.unlink()
+    shutil.rmtree(project.root / ".wxokit")
     tenant.fault = lambda request, serve: serve()
     project.deploy()
-    assert tenant.snapshot()["agents helper"]["tools"] == ["<count>", "<crm:get_contact>"]
+    now = tenant.snapshot()
+    assert now["agents helper"]["tools"] == ["<count>", "<crm:get_contact>"]
+    assert now["agents theirs"]["tools"] == ["<crm:update_deal>"]
+    assert now["toolkits crm"]["mcp"]["connections"] == {"api": "<api>"}
+    assert len(tenant.rows["toolkits"]) == 1
+
+
+def test_two_toolkits_of_one_agent_are_replaced_at_once(project, tenant):
+    def kits(arguments):
+        text = "spec_version: v1\nkind: mcp\nname: {}\ndescription: Serves.\ncommand: npx {}\ntools: ['*']\n"
+        return {f"{name}.yaml": text.format(name, arguments) for name in ("one", "two")}
+
+    project.write(kits("a b"))
+    project.deploy()
+    tenant.add("agents", {"name": "theirs", "tools": list(tenant.rows["tools"])})
+    before = tenant.snapshot()["agents theirs"]
+    project.write(kits("b a"))
+    assert "2 to replace" in project.deploy("--replace-toolkits").stdout
+    assert tenant.snapshot()["agents theirs"] == before
 
 
 def test_a_local_toolkits_code(project, tenant):
@@ -260,3 +296,57 @@ def test_a_knowledge_base_on_an_index_of_ones_own(project, tenant):
     project.deploy()
     (sent,) = tenant.snapshot()["knowledge-bases manual"]["conversational_search_tool"]["index_config"]
     assert (sent["connection_id"], sent["elastic_search"]["index"]) == ("<api>", "two")
+
+
+def test_an_agents_prompts_and_unknown_properties_outlast_every_write(project, tenant):
+    project.write(WHOLE)
+    project.edit(
+        "agents/helper.yaml", "Count.", "Count.\nis_schedulable: false\nwelcome_content: {welcome_message: Hi}"
+    )
+    project.deploy()
+    held = tenant.named("agents", "helper")["additional_properties"]
+    assert held["welcome_content"]["welcome_message"] == "Hi"
+    held["only_in_the_ui"] = {"a": 1}
+    before = tenant.snapshot()["agents helper"]["additional_properties"]
+    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
+    project.deploy("--replace-toolkits")
+    project.edit("agents/helper.yaml", "Count.", "Count well.")
+    project.deploy()
+    assert tenant.snapshot()["agents helper"]["additional_properties"] == before
+
+
+def test_a_property_that_leaves_the_structured_output_leaves_the_tenant(project, tenant):
+    schema = "structured_output: {type: object, properties: {a: {type: string}, b: {type: string}}}"
+    project.write({"agents/helper.yaml": agent("helper", schema)})
+    project.deploy()
+    assert project.plan(code=0) == {}
+    project.edit("agents/helper.yaml", ", b: {type: string}", "")
+    assert "structured_output.properties.b is removed" in project.deploy().stdout
+    assert list(tenant.named("agents", "helper")["structured_output"]["properties"]) == ["a"]
+    assert project.plan(code=0) == {}
+
+
+def test_agents_of_other_kinds_keep_what_was_set_in_the_ui(project, tenant):
+    project.write(PLAIN | {"wxokit.secrets.toml": secrets("sso", OAUTH, ["draft"])})
+    project.deploy()
+    tenant.named("agents/external-chat", "abroad")["config"]["hidden"] = True
+    tenant.named("assistants/watsonx", "elder")["config"]["always_trigger_welcome_node"] = True
+    project.edit("agents/abroad.yaml", "Is elsewhere", "Is far")
+    project.edit("agents/elder.yaml", "2023", "2024")
+    project.deploy()
+    now = tenant.snapshot()
+    assert now["agents/external-chat abroad"]["config"]["hidden"] is True
+    config = now["assistants/watsonx elder"]["config"]
+    assert [config[key] for key in ("always_trigger_welcome_node", "api_version", "connection_id")] == [
+        True,
+        "2024-06-15",
+        "<sso>",
+    ]
+
+
+def test_blanking_a_connections_server_takes_its_flag(project, tenant):
+    project.write(CONNECTED)
+    project.deploy()
+    tenant.configurations["api", "draft"]["server_url"] = "https://from-the-ui.example.com"
+    project.edit("connections/api.yaml", "type: team", "type: team\n    server_url: ''")
+    assert refused(project, tenant, "--clear-fields")[0]["notes"] == ["this blanks draft.server_url"]

@@ -36,6 +36,7 @@ _UNTOUCHED = "Nothing was applied."
 @click.option(
     "--delete-documents", is_flag=True, help="Delete a knowledge base's documents that its file does not list."
 )
+@click.option("--skip-unsupported", is_flag=True, help="Go ahead without the files that only IBM's CLI can import.")
 def command(folder: Path, only_plan: bool, yes: bool, form: str, backend: str | None, **switches: bool) -> None:
     """Lint and build, show what differs on the tenant, and then make it match. It is safe to run again.
 
@@ -82,7 +83,7 @@ def _deploy(prepared: Prepared, flags: list[str], *, only_plan: bool, yes: bool,
 
 
 def _confirm(yes: bool) -> None:
-    if not yes and not sys.stdin.isatty():
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
         raise UsageError(f"There is no terminal to ask in. Pass --yes to apply this plan. {_UNTOUCHED}")
     if not yes and not click.confirm("Apply this plan?", err=True):
         raise ProjectError("The plan was declined.")

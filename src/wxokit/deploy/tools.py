@@ -102,8 +102,9 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
     plan.bound.update(refs_in(want))
     tags = list(have.get("tags") or ())
     kept = {key: have[key] for key in payloads.TOOL_FIELDS - _FROM_CODE if have.get(key) is not None}
+    place = {key: row[key] for key in ("workspace_id",) if row.get(key)} if row else plan.tenant.workspace
     others = [tag for tag in tags if not tag.startswith((OWNER, HASH))]
-    body = kept | want | {"tags": [*others, OWNER + plan.sources.owner]}
+    body = kept | want | place | {"tags": [*others, OWNER + plan.sources.owner]}
     if not row:
         step.action, step.run = "create", partial(_write, plan, tool, body, None, upload=True)
         return step
@@ -118,6 +119,8 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
     if owner != plan.sources.owner and (step.changes or owner or "--adopt" in plan.flags):
         step.changes.append(Change("owner", owner, plan.sources.owner))
         step.needs["--adopt"] = f"it belongs to {owner}" if owner else "it exists, and was not deployed by wxokit"
+        if owner and not plan.sources.project.deploy.owner:
+            step.notes.append(f'if {owner} is this project, write owner = "{owner}" under [deploy] in wxokit.toml')
     if step.changes:
         upload = not is_current or bool(step.needs) or not _tag(tags, HASH)
         step.action, step.run = "update", partial(_write, plan, tool, body, row["id"], upload=upload)
