@@ -86,16 +86,11 @@ def test_entries_that_only_the_tenant_has_are_not_wiped(project, tenant):
     assert "the entries B are only on the tenant" in project.deploy(code=1).stderr
 
 
-def test_entries_that_the_tenant_hides_are_replaced_only_with_a_flag(project, tenant):
+def test_a_rotated_entry_reaches_a_tenant_that_hides_entries(project, tenant):
     project.write({"api.yaml": connection("api", "key_value"), "wxokit.secrets.toml": secrets("api", 'A = "1"')})
     project.deploy()
-    tenant.credentials["api", "draft", RUNTIME]["B"] = "from the UI"
     project.edit("wxokit.secrets.toml", "1", "2")
-    done = project.deploy()
-    assert "skip      credentials api (draft)" in done.stdout
-    assert "warning: credentials api (draft) are not sent" in done.stderr
-    assert stored(tenant)["api", "draft"] == {"A": "1", "B": "from the UI"}
-    project.deploy("--reset-credentials")
+    assert "resend    credentials api (draft)\n              the tenant does not list" in project.deploy().stdout
     assert stored(tenant) == {("api", "draft"): {"A": "2"}, ("api", "live"): {"A": "1"}}
 
 

@@ -149,11 +149,11 @@ def _credentials(plan: Plan, side: _Side) -> Step | None:
     given = {key: value for body in bodies.values() for key, value in body.items()}
     differing = [key for key in given if key in shown and shown[key] != given[key]]
     if kind == "key_value_creds" and stored:
-        if not (held := stored[_RUNTIME].keys() - {"url"}) and "--reset-credentials" not in plan.flags:
-            reason = "the tenant does not list its entries, and writing might wipe some. --reset-credentials sends them"
-            plan.warnings.append(f"{step.ref} are not sent: {reason}.")
-            return step.skipped(reason)
-        differing += sorted(given.keys() - held) if held else []
+        if held := stored[_RUNTIME].keys() - {"url"}:
+            differing += sorted(given.keys() - held)
+        else:
+            # Not sending would leave a rotated secret in use, and call the deploy a success.
+            step.notes.append("the tenant does not list its entries: any that were added in the UI must be given too")
     else:
         held = {key for part in stored.values() for key in _OPTIONAL if part.get(key)}
     if (others := sorted(held - given.keys())) and (differing or given.keys() - shown.keys()):

@@ -60,7 +60,9 @@ class Run:
         named = [name for tool in project.tools.values() for name in tool.connections]
         for name in dict.fromkeys([*named, *(spec.connection for spec in project.specs if spec.connection)]):
             at = re.search(rf"""connections?\s*=[^=]*?["']({re.escape(name)})["']""", file.text)
-            file.references.append(Reference("connection", name.rpartition("=")[2], Spot(file, at.span(1) if at else (0, 0))))
+            file.references.append(
+                Reference("connection", name.rpartition("=")[2], Spot(file, at.span(1) if at else (0, 0)))
+            )
         if any("://" in spec.source or "${" in spec.source for spec in project.specs):
             file.definitions.append(Definition("tool", ANY, Spot(file, (0, 0)), sure=False))
         return None

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from .adk_documents import Unreadable
-from .adk_json import parse_adk_json
-from .adk_yaml import parse_adk_yaml
-from .documents import MAX_FILE_BYTES, Table, read_bytes, read_text, shown
+from .documents import MAX_FILE_BYTES, Table, read_bytes, shown
 from .errors import ProjectError, UsageError, suggest
 from .files import walk
 from .kinds import classify, outline
+from .resources import read_adk_file
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Agents:
                 raise UsageError(f"There is no agent {name} in {self._root}. {suggest(name, self._files)}")
             if len(paths) > 1:
                 raise ProjectError(f"The agent {name} is in both {shown(paths[0])} and {shown(paths[1])}. Rename one.")
-            self._read[name] = _agent(Table(_parsed(paths[0]), paths[0]))
+            self._read[name] = _agent(Table(read_adk_file(paths[0]), paths[0]))
         return self._read[name]
 
     @cached_property
@@ -65,21 +62,12 @@ class Agents:
             if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or b"name" not in (data := read_bytes(path)):
                 continue
             try:
-                found = _parsed(path)
+                found = read_adk_file(path)
             except ProjectError:
                 found = outline(data.decode("utf-8-sig", "replace"), is_json=path.suffix.lower() == ".json")
             if classify(found, path.parent.name) == "agent" and isinstance(found, dict):
                 files.setdefault(str(found.get("name")), []).append(path)
         return files
-
-
-def _parsed(path: Path) -> Any:
-    text = read_text(path)
-    try:
-        return (parse_adk_json if path.suffix.lower() == ".json" else parse_adk_yaml)(text).data
-    except Unreadable as error:
-        line = text.count("\n", 0, error.offset) + 1
-        raise ProjectError(f"{shown(path)}:{line}: {error.problem}. {error.remedy}") from None
 
 
 def _agent(table: Table) -> Agent:
