@@ -138,6 +138,8 @@ EDGES = {
     "ref_by_id.yaml": f"{SPEC}x-a: {{$id: 'urn:a', type: string}}\nx-b: {{$ref: 'urn:a'}}\n".encode(),
     "ref_through_ref.yaml": f"{SPEC}x-a: {{$ref: '#/paths'}}\nx-b: {{$ref: '#/x-a/~1a/get'}}\n".encode(),
     "refs_in_a_circle.yaml": f"{SPEC}x-a: {{$ref: '#/x-b'}}\nx-b: {{$ref: '#/x-a'}}\n".encode(),
+    "servers_by_number.yaml": f"{SPEC}servers: {{1: a}}\n".encode(),
+    "servers_by_name.yaml": f"{SPEC}servers: {{url: a}}\n".encode(),
     "no_operations.yaml": b"openapi: 3.0.3\npaths: {}\nx-a: {$ref: other.yaml}\n",
 }
 

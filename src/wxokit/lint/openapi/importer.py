@@ -158,8 +158,9 @@ class Importer:
             self._exchange(node, success)
 
     def _servers(self, node: Node, is_given: bool) -> None:
-        # Text and mappings can be looped over too.
-        if is_given and type(node.value) not in (str, dict) and expect(node, "array"):
+        # The importer loops over whatever this is, and takes text's letters or a mapping's keys for URLs.
+        gives_texts = type(node.value) in (str, dict) and all(type(each) is str for each in node.value)
+        if is_given and not gives_texts and expect(node, "array"):
             for server in node:
                 if type(server.value) is not str and expect(server, "object") and require(server, "url"):
                     expect(server["url"], "string")
