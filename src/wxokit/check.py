@@ -13,6 +13,9 @@ from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.scenarios import find_scenarios, is_test_case
 
+#: How many of lint's warnings are shown, so that they do not bury the verdict.
+_WARNINGS = 5
+
 
 @dataclass(frozen=True)
 class Result:
@@ -27,8 +30,8 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
     found = find_scenarios(project.root)
     scenarios = [path for path in found if not is_test_case(path)]
     with Bench(project, progress) as bench:
-        if not bench.has_tools:
-            raise ProjectError(f"There are no tools in {project.root}. `wxokit new DIR` starts a project.")
+        if not bench.has_tools and not any(bench.agents):
+            raise ProjectError(f"There are no tools or agents in {project.root}. `wxokit new DIR` starts a project.")
         if scenarios:
             bench.warm(scenarios)
         yield _lint(project, progress)
@@ -37,10 +40,7 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
                 progress(f"warning: {warning}")
             yield Result(f"build {summary(built)}")
         yield from (Result("build", [error]) for error in bench.report.errors)
-        if bench.report.errors:
-            progress("No scenario was run, since a tool did not build.")
-            return
-        if not scenarios:
+        if bench.has_tools and not scenarios:
             progress("warning: there are no scenarios in evals/, so no tool was called.")
         if len(found) > len(scenarios):
             progress("IBM's test cases in evals/ are left to `wxokit eval`.")
@@ -53,8 +53,10 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
 
 def _lint(project: Project, progress: Callable[[str], None]) -> Result:
     report = lint([project.root])
-    for finding in report.findings:
-        if finding.severity != "error":
-            progress(render(finding))
+    warnings = [finding for finding in report.findings if finding.severity != "error"]
+    for finding in warnings[:_WARNINGS]:
+        progress(render(finding))
+    if rest := warnings[_WARNINGS:]:
+        progress(f"`wxokit lint` shows {counted(len(rest), 'more warning')}.")
     errors = [render(finding) for finding in report.findings if finding.severity == "error"]
     return Result(f"lint {counted(report.files, 'file')}", errors)

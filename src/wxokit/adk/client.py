@@ -12,6 +12,10 @@ from typing import Any
 
 #: The platform's limit for one call, in seconds.
 TIME_LIMIT = 120.0
+#: Elsewhere, forking is missing or unsafe.
+CAN_FORK = sys.platform == "linux" and hasattr(os, "fork")
+# What a tool prints must not fail it, whatever the terminal can show.
+_OUTPUT = ":backslashreplace"
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Worker:
 
     def __init__(self, time_limit: float = TIME_LIMIT) -> None:
         self.time_limit = time_limit
-        self.forks = sys.platform == "linux"
+        self.forks = CAN_FORK
         self._process: subprocess.Popen[bytes] | None = None
         self._busy = False
 
@@ -50,7 +54,7 @@ class Worker:
                 [sys.executable, "-P", "-m", "wxokit.adk.worker", "fork" if self.forks else "once"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env={**os.environ, "PYDANTIC_DISABLE_PLUGINS": "__all__"},
+                env={**os.environ, "PYDANTIC_DISABLE_PLUGINS": "__all__", "PYTHONIOENCODING": _OUTPUT},
                 # Ctrl-C is the command's to handle.
                 start_new_session=True,
             )

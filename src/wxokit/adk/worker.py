@@ -15,9 +15,13 @@ import threading
 from contextlib import suppress
 from typing import IO, Any
 
-import docstring_parser  # noqa: F401 - the ADK imports it on first use, which would be in every fork
+# Importing the ADK leaves little garbage, so none is looked for until it is done.
+gc.disable()
 
-from . import openapi_tools, python_tools
+import docstring_parser  # noqa: E402, F401 - the ADK imports it on first use, which would be in every fork
+
+from . import openapi_tools, python_tools  # noqa: E402
+from .preparation import prepare_forks  # noqa: E402
 
 
 def _answer(line: bytes) -> bytes:
@@ -69,10 +73,14 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # A collection in a fork would touch, and so copy, every page of the ADK.
+    gc.freeze()
+    gc.enable()
     if sys.platform == "linux" and sys.argv[1:] == ["fork"]:
-        # A collection in a fork would touch, and so copy, every page of the ADK.
-        gc.freeze()
-        for line in requests:
+        for served, line in enumerate(requests):
+            if served == 1:  # a command with one request would gain nothing
+                prepare_forks()
+                gc.freeze()
             answers.write(_in_a_fork(line, requests, answers))
             answers.flush()
     _serve_once(requests, answers)

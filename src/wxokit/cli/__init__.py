@@ -1,6 +1,8 @@
 """The command line. Each command is a module of its own, imported only when it runs."""
 
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -30,11 +32,30 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """Run as the process's own program."""
+        if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+            # In a bare C locale Python garbles accents in arguments, and loads no C module from a path that has one.
+            os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+        # Most of a command is imports, which leave little garbage. Looking for it was a fifth of their time.
+        gc.set_threshold(100_000)
+        try:
+            return super().__call__(*args, **options)
+        finally:
+            gc.freeze()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from wxokit.project.errors import suggest
+
+            ctx.fail(f"There is no command {args[0]!r}. {suggest(args[0], _COMMANDS)}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -52,11 +73,18 @@ class _Commands(click.Group):
         except ProjectError as error:
             failure = click.UsageError if isinstance(error, UsageError) else click.ClickException
             raise failure(printable(str(error))) from None
-        except (PermissionError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
-            raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{place}{error.strerror or error}.")) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="wxokit")
 def main() -> None:
-    """Write, check and build tools for IBM watsonx Orchestrate agents."""
+    """Write, check and build tools for IBM watsonx Orchestrate agents.
+
+    Start with `wxokit new DIR`, or run `wxokit check` in an ADK repository. Exit code 0 is success, 1 a finding or a
+    failure, and 2 a wrong call. Results go to stdout and progress to stderr.
+    """

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from wxokit.project.config import Project, find_project
+from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import UsageError, suggest
 from wxokit.project.gateway_settings import TRANSPORTS
@@ -13,6 +13,7 @@ from wxokit.scaffold import starters, toolkits
 from wxokit.scaffold.additions import Addition
 
 from .console import progress, result
+from .place import project_to_add_to
 
 _OPTIONS = {
     "python": (),
@@ -34,7 +35,9 @@ _SITUATIONS = (
 @click.argument("words", metavar="[KIND] NAME", nargs=-1, required=True)
 @click.option("--source", metavar="SPEC", help="openapi: a file, a URL or module:app. Without it, a spec to fill in.")
 @click.option("--server", metavar="URL", help="openapi: where the platform sends the requests.")
-@click.option("--only", metavar="ENTRY", multiple=True, help="openapi, mcp: an operation or a tool to take.")
+@click.option(
+    "--only", metavar="ENTRY", multiple=True, help="openapi, mcp: an operation or a tool to take. Repeatable."
+)
 @click.option("--url", metavar="URL", help="mcp: a remote server.")
 @click.option("--transport", type=click.Choice(TRANSPORTS), help="mcp: by default, sse only if the URL ends in /sse.")
 @click.option("--command", metavar="LINE", help="mcp: the command that starts a local server.")
@@ -53,20 +56,28 @@ _SITUATIONS = (
 def command(words: tuple[str, ...], **options: Any) -> None:
     """Add a tool or a scenario, and print the files that were written. No file of yours is replaced.
 
-    KIND is python, openapi, mcp or scenario. Left out, it is asked for. For a toolkit that exists, `add mcp NAME`
-    reports how its server has drifted from its snapshot.
+    Left out, KIND is asked for. Each option's help starts with the kinds that take it.
+
+    \b
+    python    a tool, its connection, a mock and a scenario
+    openapi   the same with a spec to fill in, or the tools of a --source
+    mcp       a toolkit, a snapshot of its server's tools and a connection
+    scenario  a call of a tool, or the replay of a trace
+
+    For a toolkit that exists, `add mcp NAME` reports how its server has drifted from its snapshot, and exits 1 if
+    it has.
     """
     if words == ("scenario",) and options["from_trace"]:
         words = ("scenario", "trace_" + re.sub(r"[^A-Za-z0-9]", "_", options["from_trace"])[:32])
     if len(words) > 2 or (len(words) == 1 and words[0] in _OPTIONS):
         raise UsageError("Write `wxokit add KIND NAME`, such as `wxokit add python find_order`.")
+    project = project_to_add_to()
     given = {key: value for key, value in options.items() if value}
     kind, name = words if len(words) == 2 else (_ask_kind(given), words[0])
     if kind not in _OPTIONS:
         raise UsageError(f"{kind} is not a kind. {suggest(kind, _OPTIONS)}")
     if stray := next((key for key in given if key not in _OPTIONS[kind]), None):
         raise UsageError(f"{_flag(stray)} does not go with {kind}.")
-    project = find_project(Path())
     if kind == "python":
         _write(starters.python_tool(project, name))
     elif "from_trace" in given:
@@ -101,6 +112,7 @@ def _ask(question: str, otherwise: str, kind: Any = str) -> Any:
     try:
         return click.prompt(question, type=kind, err=True)
     except click.Abort:
+        progress("")
         raise UsageError(f"There was no answer. {otherwise}") from None
 
 

@@ -3,14 +3,12 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
 
 from wxokit.evals.bench import Bench
 from wxokit.evals.expectations import brief
-from wxokit.project.config import find_project
 from wxokit.project.errors import suggest
 from wxokit.project.scenario_parts import STEP_LIMIT
 from wxokit.sandbox.conditions import Conditions
@@ -19,28 +17,40 @@ from wxokit.sandbox.recording import Recording
 from wxokit.sandbox.script import Script
 from wxokit.sandbox.team import Team
 
-from .call import read_pairs, typed
+from .call import context_option, read_pairs, typed
 from .console import progress, result
 from .eval import chosen_model, model_options
+from .place import current_project
 
 
 @click.command("chat")
 @click.argument("agent")
 @model_options
-@click.option("--context", metavar="NAME=VALUE", multiple=True, help="An entry of the AgentRun's request context.")
-@click.option("--max-steps", type=click.IntRange(1, 1_000), default=STEP_LIMIT, show_default=True, help="For a turn.")
+@context_option
+@click.option(
+    "--max-steps",
+    metavar="N",
+    type=click.IntRange(1, 1_000),
+    default=STEP_LIMIT,
+    show_default=True,
+    help="Stop a turn that takes more steps than this.",
+)
 @click.option("--no-mocks", is_flag=True, help="Reach the real services, with your local credentials.")
 def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool, **options: Any) -> None:
-    """Talk to AGENT, a line a message, until the input ends. Answers go to stdout, and calls to stderr.
+    """Talk to AGENT, a line a message, until the input ends (Ctrl-D). Answers go to stdout, and calls to stderr.
 
-    With no --model you are the script: each line is a call, written TOOL NAME=VALUE as for `wxokit call`.
+    With no --model you are the script: each line is a call, written TOOL NAME=VALUE as for `wxokit call`. Tools
+    reach only the project's mocks. Exits 1 if a turn could not be finished.
     """
     entries, has_failed = read_pairs(context), False
     with ExitStack() as stack:
         model = chosen_model(stack, **options)
-        bench = stack.enter_context(Bench(find_project(Path()), progress, real=no_mocks))
+        bench = stack.enter_context(Bench(current_project(), progress, real=no_mocks))
         bench.agents.get(agent)
+        bench.narrow(agents=[agent])
         bench.warm(())
+        for error_text in bench.report.errors:
+            progress(f"warning: {error_text}")
         team, recording = bench.team(agent), Recording(bench.sandbox, entries, Conditions())
         chooser = f"{model.label} chooses the calls" if model else "no model is set, so type calls as TOOL NAME=VALUE"
         reach = "the real services" if no_mocks else "only mocks"

@@ -12,25 +12,27 @@ from wxokit.evals.bench import Bench
 from wxokit.evals.reports import JsonReport, JunitReport, Report
 from wxokit.evals.runner import Run
 from wxokit.evals.suite import Score, run_suite
-from wxokit.project.config import find_project
 from wxokit.project.errors import ProjectError, UsageError
 from wxokit.project.scenarios import find_scenarios
 from wxokit.sandbox.conversation import Model
 from wxokit.sandbox.script import LABEL
 
 from .console import progress, result
+from .place import current_project
 
 _REPORTS: dict[str, type[Report]] = {"json": JsonReport, "junit": JunitReport}
 
 
 def model_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--temperature", type=click.FloatRange(0, 2), help="By default, the endpoint's own."),
+        click.option(
+            "--temperature", metavar="T", type=click.FloatRange(0, 2), help="The model's. By default, its endpoint's."
+        ),
         click.option(
             "--model-url",
             metavar="URL",
             envvar="WXOKIT_MODEL_URL",
-            help="Its OpenAI-compatible endpoint, or WXOKIT_MODEL_URL. Its key is WXOKIT_MODEL_KEY.",
+            help="Its OpenAI-compatible endpoint. By default, WXOKIT_MODEL_URL. The key is read from WXOKIT_MODEL_KEY.",
         ),
         click.option("--model", metavar="NAME", help="The model that chooses the calls. By default, a script does."),
     ):
@@ -56,13 +58,31 @@ def chosen_model(stack: ExitStack, model: str | None, model_url: str | None, tem
 @click.command("eval")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @model_options
-@click.option("--repeat", type=click.IntRange(1, 1_000), default=1, help="Run them this often, and give pass rates.")
+@click.option(
+    "--repeat",
+    metavar="N",
+    type=click.IntRange(1, 1_000),
+    default=1,
+    help="Run them N times, each on new mocks, and give pass rates.",
+)
 @click.option("--mangle", is_flag=True, help="Replay each call with its arguments mangled as models do.")
-@click.option("--format", "style", type=click.Choice(["text", *_REPORTS]), default="text", help="What stdout gets.")
-@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", *_REPORTS]),
+    default="text",
+    help="What stdout gets. With json or junit, the text goes to stderr.",
+)
+@click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this .xml file."
+)
 def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, junit: Path | None, **options: Any) -> None:
-    """Run the scenarios at PATH, or all in evals/, against the project's mocks. IBM's test cases are read too."""
-    project = find_project(paths[0] if paths else Path())
+    """Run the scenarios at PATH, or all in evals/, against the project's mocks. IBM's test cases are read too.
+
+    A PATH is a file or a folder. Given only files, it builds just the tools that they use, and tells no coverage.
+    Exits 1 if a run or a build fails.
+    """
+    project = current_project(paths[0] if paths else Path())
     if not (scenarios := find_scenarios(project.root, paths)):
         place = ", ".join(map(str, paths)) or project.root / "evals"
         raise ProjectError(f"There are no scenarios in {place}. `wxokit add scenario TOOL` starts one.")
@@ -76,7 +96,7 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
             junit.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(junit.open("w", encoding="utf-8"))
             outputs.append((stack.enter_context(closing(JunitReport())), file))
-        score, show = Score(()), result if style == "text" else progress
+        score, show = Score(), result if style == "text" else progress
 
         def record(run: Run) -> None:
             score.add(run)
@@ -89,8 +109,10 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
 
         try:
             bench = stack.enter_context(Bench(project, progress))
+            if is_partial := bool(paths) and all(map(Path.is_file, paths)):
+                bench.narrow(scenarios)
             bench.warm(scenarios)
-            score = Score(bench.toolbox)
+            score = Score(() if is_partial else bench.toolbox)
             for run in run_suite(scenarios, bench, model, progress, repeat=repeat, mangles=mangle):
                 record(run)
                 show(_described(run))
@@ -105,5 +127,6 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
 
 
 def _described(run: Run) -> str:
-    head = f"{'FAIL' if run.problems else 'ok  '}  {run.name} ({', '.join(filter(None, (run.chosen_by, run.variant)))})"
+    details = ", ".join(filter(None, (run.chosen_by, run.variant)))
+    head = f"{'FAIL' if run.problems else 'ok  '}  {run.name}{details and f' ({details})'}"
     return "\n".join([head, *(indent(line, " " * 6) for line in (*run.explanation(), *run.notes))])

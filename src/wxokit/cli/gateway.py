@@ -1,15 +1,14 @@
 import logging
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import anyio
 import click
 
-from wxokit.project.config import find_project
 from wxokit.project.history import trace_setting
 
 from .console import progress, result
+from .place import current_project
 
 
 class _Progress(logging.Handler):
@@ -18,8 +17,15 @@ class _Progress(logging.Handler):
 
 
 @click.command("gateway")
-@click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 takes callers from other machines.")
-@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 is any.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. 0.0.0.0 takes callers from other machines.",
+)
+@click.option(
+    "--port", metavar="N", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes any free port."
+)
 def command(host: str, port: int) -> None:
     """Serve each [gateway.NAME] of wxokit.toml as an MCP server at /NAME/mcp, and print those addresses.
 
@@ -27,7 +33,7 @@ def command(host: str, port: int) -> None:
     """
     from wxokit.gateway.server import listen, serve
 
-    project = find_project(Path())
+    project = current_project()
     logger = logging.getLogger("wxokit.gateway")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Progress())

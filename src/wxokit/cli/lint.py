@@ -22,7 +22,13 @@ def _names(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) 
 @click.option("--fix", is_flag=True, help="Make the edits that keep meaning.")
 @click.option("--unsafe-fixes", is_flag=True, help="With --fix or --diff, also those that change behaviour.")
 @click.option("--diff", is_flag=True, help="Print the edits, and write nothing. Exits 1 if there are any.")
-@click.option("--format", "form", type=click.Choice(["text", "json", "sarif", "github"]), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "sarif", "github"]),
+    default="text",
+    help="github prints annotations for GitHub Actions.",
+)
 @click.option("--select", metavar="RULE,...", multiple=True, callback=_names, help="Run only these rules or groups.")
 @click.option("--ignore", metavar="RULE,...", multiple=True, callback=_names, help="Leave out these rules or groups.")
 @click.option("--checklist", is_flag=True, help="Make each item of the pre-merge checklist an error.")

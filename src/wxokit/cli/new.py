@@ -10,6 +10,13 @@ from .console import progress, result
 @click.command("new")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
-    """Write a working example project into DIR: a tool, its mock service, a connection, an agent and scenarios."""
+    """Write a working example project into DIR, which may exist. No file is replaced.
+
+    It has an agent, a tool of each kind, their connections and mocks, scenarios, and a CI workflow with a copy of
+    wxokit for it to install.
+    """
     result(f"Wrote {len(create(folder))} files to {folder}.")
-    progress("Next, in that folder:\n  wxokit check\n  wxokit call reset_password username=jperez notify=false")
+    place = f'"{folder}"' if " " in str(folder) else folder
+    steps = [f"cd {place}"] * (not folder.samefile("."))
+    steps += ["wxokit check", "wxokit call reset_password username=jperez notify=false"]
+    progress("\n  ".join(["Next:", *steps]))

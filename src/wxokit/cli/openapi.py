@@ -11,11 +11,16 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command("openapi")
 @click.argument("source")
-@click.option("--only", metavar="ENTRY", multiple=True, help='"POST /x", an operation id, or a glob of either.')
-@click.option("--tag", metavar="TAG", multiple=True, help="The operations with this tag.")
+@click.option(
+    "--only", metavar="ENTRY", multiple=True, help='"POST /x", an operation id, or a glob of either. Repeatable.'
+)
+@click.option("--tag", metavar="TAG", multiple=True, help="The operations with this tag. Repeatable.")
 @click.option("--server", metavar="URL", help="Where the platform sends the requests.")
 @click.option(
-    "--allow-refs", metavar="PLACE", multiple=True, help="A folder or URL under which a $ref may be followed."
+    "--allow-refs",
+    metavar="PLACE",
+    multiple=True,
+    help="A folder or URL under which a $ref may be followed. Repeatable.",
 )
 @click.option("-o", "--output", metavar="FILE", type=_FILE, help="A .json or .yaml file. By default, JSON on stdout.")
 @click.option("--report", metavar="FILE", type=_FILE, help="Write what was skipped and changed, as JSON.")

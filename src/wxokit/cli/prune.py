@@ -1,16 +1,15 @@
 import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import click
 
 from wxokit.backend.runs import open_runs
 from wxokit.backend.settings import database_setting
-from wxokit.project.config import find_project
 from wxokit.project.history import open_history
 
 from .console import progress, result
+from .place import current_project
 
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
@@ -19,7 +18,7 @@ _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 @click.option("--older-than", "age", metavar="AGE", required=True, help="Hours, days or weeks: 12h, 90d or 4w.")
 @click.option("--keep-runs", is_flag=True, help="Delete only events, so that no meta-tool's key can run again.")
 @click.option("--dry-run", is_flag=True, help="Count, and delete nothing.")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 def command(age: str, keep_runs: bool, dry_run: bool, yes: bool) -> None:
     """Delete the cases and calls that have had no event for AGE, from the project's database or WXOKIT_TRACE.
 
@@ -28,7 +27,7 @@ def command(age: str, keep_runs: bool, dry_run: bool, yes: bool) -> None:
     if not (match := re.fullmatch(r"([0-9]{1,4})([hdw])", age)):
         raise click.UsageError(f"{age!r} is not an age. Write up to four digits and h, d or w, such as 90d.")
     before = datetime.now(UTC) - timedelta(**{_UNITS[match[2]]: int(match[1])})
-    with open_history(find_project(Path()), progress) as store, closing(open_runs(database_setting(store.url))) as runs:
+    with open_history(current_project(), progress) as store, closing(open_runs(database_setting(store.url))) as runs:
 
         def prune(*, dry_run: bool) -> tuple[int, int]:
             forgotten, in_use = runs.prune(store, before, dry_run=dry_run or keep_runs)

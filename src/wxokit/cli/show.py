@@ -1,6 +1,5 @@
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from textwrap import indent
 from typing import Any
 
@@ -8,10 +7,10 @@ import click
 
 from wxokit.adk.client import Worker
 from wxokit.gateway.schemas import mended_input
-from wxokit.project.config import find_project
 from wxokit.sandbox.lookup import find_tool
 
 from .console import json_result, result
+from .place import current_project
 
 _NOTED = (
     "minimum",
@@ -29,11 +28,20 @@ _NOTED = (
 
 @click.command("show")
 @click.argument("name", metavar="TOOL")
-@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text", help="json is the whole spec.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="text is a summary, and json the whole spec.",
+)
 def command(name: str, style: str) -> None:
-    """Print what the model is told about TOOL: the spec that IBM's import makes of it."""
+    """Print what the model is told about TOOL: the spec that IBM's import makes of it.
+
+    An MCP tool is TOOLKIT:TOOL. Where two files define a name, write FILE:TOOL.
+    """
     with Worker() as worker:
-        built, tool = find_tool(find_project(Path()), name, worker)
+        built, tool = find_tool(current_project(), name, worker)
     spec = tool.spec
     if style == "json":
         json_result(spec)

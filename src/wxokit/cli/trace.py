@@ -1,9 +1,7 @@
-from pathlib import Path
 from typing import BinaryIO
 
 import click
 
-from wxokit.project.config import find_project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.history import event_file, read_history
@@ -12,11 +10,14 @@ from wxokit.store.parsing import read_log
 from wxokit.timeline.text import render
 
 from .console import json_result, progress, result
+from .place import current_project
 
 
 @click.command("trace")
 @click.argument("identifier", metavar="[ID]", required=False)
-@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text", help="json is an event a line.")
+@click.option(
+    "--format", "style", type=click.Choice(["text", "json"]), default="text", help="json prints one event a line."
+)
 @click.option("--log", type=click.File("rb"), help="Read the events in this file, such as a platform log. - is stdin.")
 def command(identifier: str | None, style: str, log: BinaryIO | None) -> None:
     """Print the timeline of a case or a call. With no ID, that of the last call, or of all that --log holds.
@@ -52,7 +53,7 @@ def _from_log(log: BinaryIO, identifier: str | None) -> tuple[str, list[Event]]:
 
 
 def _from_project(identifier: str | None) -> tuple[str, list[Event]]:
-    project = find_project(Path())
+    project = current_project()
     if file := event_file(project):
         events = file.find(identifier) if identifier else file.latest()
         if file.skipped:

@@ -15,7 +15,6 @@ from starlette.applications import Starlette
 
 from wxokit.backend.runs import open_runs
 from wxokit.backend.settings import database_setting
-from wxokit.project.config import find_project
 from wxokit.project.errors import ProjectError
 from wxokit.project.history import earlier_file, event_file, open_history
 from wxokit.store import StoreError, open_store
@@ -23,21 +22,27 @@ from wxokit.timeline.app import create_timeline
 from wxokit.timeline.people import COLLECTOR_VARIABLE, READER_VARIABLE, AccessError, People, listed_approvers
 
 from .console import progress, result
+from .place import current_project
 from .trace import events_in
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @click.command("ui")
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes any free port.")
+@click.option(
+    "--port", metavar="N", type=click.IntRange(0, 65535), default=8766, show_default=True, help="0 takes any free port."
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--allow-host", "hosts", metavar="NAME", multiple=True, help="Another name by which it is reached.")
+@click.option(
+    "--allow-host", "hosts", metavar="NAME", multiple=True, help="Another host name by which it is reached. Repeatable."
+)
 @click.option("--approver", metavar="NAME", help="Let the printed URL approve and resume, in this name.")
 @click.option("--log", type=click.File("rb"), help="Show the events in this file, such as a platform log. - is stdin.")
 def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, log: BinaryIO | None) -> None:
     """Serve the timeline of the project's database, or of WXOKIT_TRACE, and print the URL that signs you in.
 
     With WXOKIT_TRACE_TOKEN set, it is also a collector, to which deployed tools can send their events.
+    Each person in WXOKIT_APPROVERS (NAME=TOKEN,...) can sign in with their token, to approve and resume runs.
     """
     reached_at = _EVERY_ADDRESS.get(host, host)
     with ExitStack() as stack:
@@ -63,7 +68,7 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
 
 def _timeline(stack: ExitStack, log: BinaryIO | None, address: str) -> partial[Starlette]:
     """`create_timeline` with its sources. A log or a `.jsonl` file is read into a temporary database."""
-    project = find_project(Path())
+    project = current_project()
     file = None if log else event_file(project)
     if is_kept := not (log or file):
         store = stack.enter_context(open_history(project, progress, create=True))

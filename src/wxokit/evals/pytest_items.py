@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from wxokit.project.config import find_project
-from wxokit.project.errors import ProjectError, suggest
+from wxokit.project.errors import ProjectError
 from wxokit.project.scenarios import is_scenario
 from wxokit.timeline.text import printable
 
@@ -64,7 +64,8 @@ def caller(request: pytest.FixtureRequest) -> Callable[..., "Outcome"]:
 
     def call(tool: str, /, **arguments: Any) -> "Outcome":
         if (entry := bench.toolbox.get(tool)) is None:
-            pytest.fail(f"There is no tool {tool} in {bench.project.root}. {suggest(tool, bench.toolbox)}", False)
+            advice = bench.toolbox.explain_missing(tool)
+            pytest.fail(f"There is no tool {tool} in {bench.project.root}. {advice}", pytrace=False)
         return bench.sandbox.call(entry.built, entry.tool, arguments)
 
     return call

@@ -93,7 +93,7 @@ def _resolved(scenario: Scenario, bench: Bench) -> Scenario:
     for tool, where in scenario.tools_named():
         is_hand_off = scenario.agent and tool.startswith(HAND_OFF) and tool.removeprefix(HAND_OFF) in bench.agents
         if tool not in toolbox and not is_hand_off:
-            raise ProjectError(f"{where}: there is no tool {tool}. {suggest(tool, toolbox)}")
+            raise ProjectError(f"{where}: there is no tool {tool}. {toolbox.explain_missing(tool)}")
     named = [(step, list(step.arguments)) for step in (*scenario.forbid, *scenario.allow)]
     named += [(step, list(step.rules)) for step in scenario.expected() if not is_test_case(scenario.path)]
     for step, names in named:
@@ -103,7 +103,8 @@ def _resolved(scenario: Scenario, bench: Bench) -> Scenario:
     for stub in scenario.stubs:
         if stub.connection and stub.connection not in connections:
             advice = suggest(stub.connection, connections)
-            raise ProjectError(f"{stub.where}: no Python or OpenAPI tool has a connection {stub.connection}. {advice}")
+            problem = f"no Python or OpenAPI tool that was built has a connection {stub.connection}"
+            raise ProjectError(f"{stub.where}: {problem}. {advice}")
     if scenario.agent and scenario.agent not in bench.agents:
         advice = suggest(scenario.agent, bench.agents)
         raise ProjectError(f"{shown(scenario.path)}: there is no agent {scenario.agent}. {advice}")

@@ -22,6 +22,7 @@ def run_suite(
     mangles: bool = False,
 ) -> Iterator[Run]:
     """Each round has new mocks. A run is kept only if it is to be mangled, so memory does not grow with the suite."""
+    yield from (Run("build", chosen_by="", problems=[error]) for error in bench.report.errors)
     kept = []
     for number in range(1, repeat + 1):
         if number > 1:
@@ -40,9 +41,9 @@ def run_suite(
 
 
 class Score:
-    """A tool is covered once a call of it has completed in a run that passed."""
+    """A tool is covered once a call of it has completed in a run that passed. With no `tools`, that is not told."""
 
-    def __init__(self, tools: Iterable[str]) -> None:
+    def __init__(self, tools: Iterable[str] = ()) -> None:
         self.passed = self.failed = 0
         self.seconds = 0.0
         self.choosers = Counter[str]()
@@ -54,9 +55,10 @@ class Score:
         self.passed += has_passed
         self.failed += not has_passed
         self.seconds += run.seconds
-        self.choosers[run.chosen_by] += 1
+        self.choosers.update([run.chosen_by] if run.chosen_by else [])
         for call in run.log if has_passed else ():
-            self._completed[call.entry.name] += call.outcome.failure is None
+            if call.entry.name in self._completed:
+                self._completed[call.entry.name] += call.outcome.failure is None
         if run.variant.startswith("run "):
             passed, runs = self._rates.get(run.name, (0, 0))
             self._rates[run.name] = passed + has_passed, runs + 1
@@ -69,7 +71,8 @@ class Score:
         for name, (passed, runs) in self._rates.items():
             yield f"{passed}/{runs} ({passed / runs:4.0%})  {name}"
         tools, rest = len(self._completed), f" Not covered: {', '.join(self.uncovered)}." * bool(self.uncovered)
-        yield f"Coverage: {tools - len(self.uncovered)} of {tools} tools.{rest}"
+        if tools:
+            yield f"Coverage: {tools - len(self.uncovered)} of {tools} tools.{rest}"
         yield "Calls chosen by: " + ", ".join(f"{who} in {count}" for who, count in self.choosers.items()) + "."
         yield f"{self.passed} passed, {self.failed} failed"
 
@@ -79,5 +82,5 @@ class Score:
             "failed": self.failed,
             "chosen_by": dict(self.choosers),
             "pass_rates": {name: {"passed": passed, "runs": runs} for name, (passed, runs) in self._rates.items()},
-            "coverage": {"calls": self._completed, "uncovered": self.uncovered},
+            "coverage": {"calls": self._completed, "uncovered": self.uncovered} if self._completed else None,
         }

@@ -20,6 +20,7 @@ from wxokit.store.jsonl import Event
 from .conditions import Conditions
 from .environment import ToolEnvironment
 from .journal import Journal
+from .launcher import Launcher
 from .mocks import Mocks
 
 if TYPE_CHECKING:
@@ -56,7 +57,10 @@ class Outcome:
 
 
 class Sandbox:
-    """With `hermetic`, a tool reaches only the project's mocks, with none of the developer's credentials."""
+    """With `hermetic`, a tool reaches only the project's mocks, with none of the developer's credentials.
+
+    A `launcher` that is given may outlast it, and must be as hermetic.
+    """
 
     def __init__(
         self,
@@ -65,6 +69,7 @@ class Sandbox:
         *,
         use_mocks: bool = True,
         hermetic: bool = False,
+        launcher: Launcher | None = None,
         progress: Callable[[str], None] = lambda message: None,
     ) -> None:
         self._project = project
@@ -79,7 +84,8 @@ class Sandbox:
         # A scenario starts with no runs. One call's run is there for the next call, and for the timeline.
         runs = "" if hermetic else own_database(project)
         declared = project.mocks if use_mocks else ()
-        mocks = Mocks(project.root, declared, progress, self.journal.path, runs, hermetic=hermetic)
+        launcher = launcher or self._stack.enter_context(Launcher(project.root, hermetic=hermetic))
+        mocks = Mocks(project.root, declared, progress, self.journal.path, runs, launcher)
         self.mocks = self._stack.enter_context(mocks)
         self._environment = ToolEnvironment(project, self.mocks, hermetic=hermetic)
         self._files: dict[Path, Path] = {}

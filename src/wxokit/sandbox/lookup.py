@@ -1,13 +1,13 @@
-"""Finds a tool by its name, building no more of the project than it must."""
+"""Finds tools by their names, building no more of the project than it must."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from wxokit.adk.client import Worker
-from wxokit.build import AnyBuilt, build
+from wxokit.build import AnyBuilt, Report, build
 from wxokit.build.proof import Tool
 from wxokit.build.toolkits import BuiltToolkit, build_toolkit
 from wxokit.project.config import Project
@@ -15,7 +15,7 @@ from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, UsageError, suggest
 from wxokit.project.python_files import declarations, read_source
 from wxokit.project.targets import Target, find_targets
-from wxokit.project.toolkits import ToolkitFile
+from wxokit.project.toolkits import ToolkitFile, read_toolkit
 
 from . import Sandbox
 
@@ -33,7 +33,7 @@ def find_tool(project: Project, name: str, worker: Worker) -> tuple[AnyBuilt, To
     if ":" in name or "/" in name:
         return _toolkit_tool(project, name, toolkits, errors, worker)
     targets = [each for each in targets if not isinstance(each, ToolkitFile)]
-    names = {each: _declared_names(each, project) if isinstance(each, Path) else {None} for each in targets}
+    names = {each: _declared_names(each, project) for each in targets}
     likely = [each for each in targets if isinstance(each, Path) and name in names[each]]
     if len(likely) > 1:
         choices = " or ".join(f"{shown(file)}:{name}" for file in likely)
@@ -46,6 +46,31 @@ def find_tool(project: Project, name: str, worker: Worker) -> tuple[AnyBuilt, To
         raise ProjectError("\n".join(report.errors))
     known = {*tools, *by_name(toolkits), *(each for declared in names.values() for each in declared if each)}
     raise UsageError(f"There is no tool {name} in {project.root}. {suggest(name, known)}")
+
+
+def build_named(project: Project, targets: Sequence[Target], names: Collection[str], worker: Worker) -> Report:
+    """Build the files that show these tools, then those that may hide them, and only if one is still missing, all.
+
+    `TOOLKIT:` names a whole toolkit. The error of a file that shows none of them counts only if one is not found.
+    """
+    declared = {each: _declared_names(each, project) for each in targets}
+    keys = {_key(name) for name in names}
+    likely = [each for each in targets if not keys.isdisjoint(declared[each])]
+    others = {each: None in declared[each] for each in targets if keys.isdisjoint(declared[each])}
+    report, errors = build(project, likely, worker), []
+    missing = keys.difference(*(declared[each] for each in likely))
+    for may_hide in (True, False):
+        if missing:
+            more = build(project, [each for each, hides in others.items() if hides == may_hide], worker)
+            report.built += more.built
+            errors += more.errors
+            missing -= by_name(more.built).keys()
+    report.errors += errors if missing else []
+    return report
+
+
+def _key(name: str) -> str:
+    return "".join(name.partition(":")[:2])
 
 
 def _toolkits(project: Project, targets: list[Target]) -> tuple[list[BuiltToolkit], list[str]]:
@@ -78,8 +103,11 @@ def _toolkit_tool(
     raise UsageError(f"There is no tool {name} in {project.root}. {advice}")
 
 
-def _declared_names(file: Path, project: Project) -> set[str | None]:
-    """The tool names that a file's source shows. None stands for those that it does not."""
+def _declared_names(target: Target, project: Project) -> set[str | None]:
+    """The tool names that a file shows without being built, or `TOOLKIT:`. None stands for those that it does not."""
     with suppress(ProjectError):
-        return {declared.name for declared in declarations(read_source(file), project.root)} or {None}
+        if isinstance(target, ToolkitFile):
+            return {f"{read_toolkit(target.path).name}:"}
+        if isinstance(target, Path):
+            return {declared.name for declared in declarations(read_source(target), project.root)} or {None}
     return {None}

@@ -1,55 +1,44 @@
 """Starts a project's mock services on free loopback ports, and leaves none running."""
 
+import json
 import os
 import secrets
-import socket
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from wxokit.backend.access import TOKEN_VARIABLE
 from wxokit.backend.settings import DATABASE_VARIABLE
-from wxokit.build.proof import without_connections
 from wxokit.project.config import CONFIG_FILE, Mock
 from wxokit.project.errors import ProjectError
-from wxokit.runtime.secrets import is_secret_name
 
-START_LIMIT = 30.0
+from .launcher import Launcher
 
 
 class _Running:
-    def __init__(self, mock: Mock, root: Path, variables: dict[str, str], stack: ExitStack) -> None:
-        self.log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    """Closing `stdin` is its signal to stop."""
+
+    def __init__(self, mock: Mock, launcher: Launcher, variables: dict[str, str], stack: ExitStack) -> None:
         self.url: str | None = None
+        self.log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        (its_input, stdin), (stdout, its_output) = os.pipe(), os.pipe()
+        self.stdout = stack.enter_context(os.fdopen(stdout, "rb"))
+        stack.callback(self.stdout.read)  # until it has ended
+        self.stdin = stack.enter_context(os.fdopen(stdin, "wb"))
         kind = "lasting" if variables[DATABASE_VARIABLE] else "app"
         target = [kind, mock.app] if mock.app else ["command", *mock.command]
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wxokit.sandbox.serve", *target],
-            cwd=root,
-            env=variables,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.log,
-            start_new_session=True,
-        )
-        # Leaving the block closes its stdin, which is its signal to stop, and waits for it.
-        stack.enter_context(self.process)
-
-
-def _without_credentials(variables: dict[str, str]) -> dict[str, str]:
-    kept = without_connections(variables).items()
-    return {name: value for name, value in kept if not (is_secret_name(name) or name.upper().endswith("_KEY"))}
+        try:
+            launcher.launch(target, variables, [its_input, its_output, self.log.fileno()])
+        finally:
+            os.close(its_input)
+            os.close(its_output)
 
 
 class Mocks:
     """A mocked connection holds `credential`, which a backend that is its own mock gets as the agent's token.
 
     Such a backend keeps its runs in `runs`, or else beside the journal, and never where the environment says.
-    With `hermetic`, a mock gets none of the developer's credentials, since it may be the real backend's code.
     """
 
     def __init__(
@@ -59,17 +48,15 @@ class Mocks:
         progress: Callable[[str], None],
         journal: Path,
         runs: str = "",
-        *,
-        hermetic: bool = False,
+        launcher: Launcher | None = None,
     ) -> None:
         self.credential = f"mock-{secrets.token_hex(12)}"
-        own = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
-        self._variables = (_without_credentials(dict(os.environ)) if hermetic else dict(os.environ)) | own
-        self._root = root
+        self._variables = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
         self._mocks = {mock.connection: mock for mock in mocks}
         self._progress = progress
         self._running: dict[Mock, _Running] = {}
         self._stack = ExitStack()
+        self._launcher = launcher or self._stack.enter_context(Launcher(root))
         self._fronts: Mapping[str, str] = {}
 
     def __enter__(self) -> "Mocks":
@@ -78,8 +65,7 @@ class Mocks:
     def __exit__(self, *_: object) -> None:
         for running in self._running.values():
             # So that they stop side by side.
-            if running.process.stdin:
-                running.process.stdin.close()
+            running.stdin.close()
         self._stack.close()
 
     def for_connection(self, app_id: str) -> Mock | None:
@@ -104,7 +90,7 @@ class Mocks:
         """Start the mocks of these connections side by side, without waiting for them."""
         for mock in filter(None, map(self._mocks.get, connections)):
             if mock not in self._running:
-                self._running[mock] = _Running(mock, self._root, self._variables, self._stack)
+                self._running[mock] = _Running(mock, self._launcher, self._variables, self._stack)
 
     def url(self, mock: Mock) -> str:
         """The mock's address, once it takes connections."""
@@ -118,15 +104,10 @@ class Mocks:
         return running.url
 
     def _wait(self, mock: Mock, running: _Running) -> int:
-        port = int(running.process.stdout.readline() or 0) if running.process.stdout else 0
-        deadline = time.monotonic() + START_LIMIT
-        while port and running.process.poll() is None and time.monotonic() < deadline:
-            try:
-                socket.create_connection(("127.0.0.1", port), timeout=1).close()
-            except OSError:
-                time.sleep(0.02)
-            else:
-                return port
+        if line := running.stdout.readline():
+            ready = json.loads(line)
+            self._launcher.libraries += ready["libraries"]
+            return int(ready["port"])
         running.log.seek(0)
         said = running.log.read().decode(errors="replace").strip().splitlines()[-8:]
         advice = "" if mock.app else " It must listen on 127.0.0.1, at the port in {port} or $PORT."

@@ -1,5 +1,7 @@
 """An agent and its collaborators, each with what its model is told."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,6 +57,24 @@ class Member:
         return own[0] if own else next((name for name, each in self.collaborators.items() if each.route(tool)), None)
 
 
+def _listed(agent: Agent) -> list[str]:
+    return [*agent.tools, *filter(None, (each.tool for each in agent.guidelines))]
+
+
+def tools_of(names: Iterable[str], agents: Agents) -> set[str]:
+    """What these agents and their collaborators list. A whole toolkit is `TOOLKIT:`."""
+    tools: set[str] = set()
+    seen: set[str] = set()
+    pending = set(names)
+    while pending:
+        seen.add(name := pending.pop())
+        with suppress(ProjectError):  # `Team` will tell
+            agent = agents.get(name)
+            tools |= {*_listed(agent), *(f"{toolkit}:" for toolkit in agent.toolkits)}
+            pending |= set(agent.collaborators) - seen
+    return tools
+
+
 class Team:
     """`notes` say what the platform would give these agents, and is missing here."""
 
@@ -76,11 +96,10 @@ class Team:
             return self._members[agent.name]
         member, missing = Member(agent), list(agent.left_out)
         of_toolkits = [name for name in self._toolbox if ":" in name and name.partition(":")[0] in agent.toolkits]
-        for name in dict.fromkeys(
-            [*agent.tools, *filter(None, (each.tool for each in agent.guidelines)), *of_toolkits]
-        ):
+        for name in dict.fromkeys([*_listed(agent), *of_toolkits]):
             if (entry := self._toolbox.get(name)) is None:
-                missing.append(f"the tool {name}, which is a flow or is not in this project")
+                broken = "did not build, " * bool(self._toolbox.errors)
+                missing.append(f"the tool {name}, which {broken}is a flow or is not in this project")
             elif (other := member.tools.setdefault(entry.shown_as, entry)) is not entry:
                 raise ProjectError(
                     f"{shown(agent.path)}: the model would see {other.name} and {name} as {entry.shown_as}. Rename one."

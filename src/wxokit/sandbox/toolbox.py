@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from wxokit.build import AnyBuilt
 from wxokit.build.proof import Built, Tool
 from wxokit.gateway.schemas import mended_input
 from wxokit.lint.wording import snake_case
+from wxokit.project.errors import suggest
 from wxokit.runtime.coercion import Refusal, repair
 from wxokit.upstream.openapi import BODY, argument_schemas, platform_arguments
 
@@ -117,8 +118,17 @@ class Entry:
 
 
 class Toolbox(dict[str, Entry]):
-    def __init__(self, built: Iterable[AnyBuilt]) -> None:
+    """`errors` say why some files' tools are not in it."""
+
+    def __init__(self, built: Iterable[AnyBuilt], errors: Sequence[str] = ()) -> None:
         super().__init__((tool.name, Entry(each, tool)) for each in built for tool in each.tools)
+        self.errors = errors
+
+    def explain_missing(self, name: str) -> str:
+        """What to say after `there is no tool NAME`."""
+        if self.errors:
+            return "\n".join(["It may be in a file that did not build:", *self.errors])
+        return suggest(name, self)
 
     def resolve(self, name: str) -> str:
         """A tool's name from the one that a model or a trace has for it, where only one tool fits."""

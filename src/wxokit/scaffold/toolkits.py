@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from wxokit.adk.client import Worker
 from wxokit.build.toolkits import BuiltToolkit
@@ -75,6 +75,8 @@ def new_toolkit(project: Project, name: str, server: Server, progress: Progress)
         upstream = toolkit.gateway(project)
         if "credential is missing" in message and (not upstream or upstream.forward):
             message += f"\nIts credentials go in [{name}.local] of {SECRETS_FILE}."
+        elif "could not be reached" in message and server.url:
+            message += f"\nCheck that a server is running at {urlsplit(server.url).netloc or server.url}."
         raise ProjectError(message) from None
     names = sorted(tool["name"] for tool in listed)
     if unknown := [each for each in server.only if each not in names]:

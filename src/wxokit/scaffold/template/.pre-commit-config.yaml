@@ -1,4 +1,4 @@
-# `pre-commit install` turns this on. It runs the wxokit that is on your PATH.
+# `pre-commit install` turns this on. It runs the wxokit on your PATH, which requirements-dev.txt installs.
 repos:
   - repo: local
     hooks:

@@ -1,4 +1,3 @@
-# Set the repository variable WXOKIT_SOURCE to where pip finds wxokit: a git URL, or the path of a wheel.
 name: check
 
 on:
@@ -20,9 +19,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12" # the platform's
-      - name: Install
-        env:
-          WXOKIT_SOURCE: ${{ vars.WXOKIT_SOURCE }}
-        run: pip install "${WXOKIT_SOURCE:?set this repository variable}" -r wxo/tools/python/requirements.txt
+      - run: pip install -r requirements-dev.txt
       - run: wxokit lint --format github
       - run: wxokit check

@@ -1,0 +1,27 @@
+"""Work that every built file would repeat as it loads, done once in the process that each of them is forked from."""
+
+import builtins
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import wxokit
+
+
+def prepare_forks() -> None:
+    """Compiling the runtime that a built file holds is over half of a call, and its regular expressions a tenth."""
+    for name in ("tool.decorator", "services"):
+        import_module(f"wxokit.runtime.{name}")  # `re` keeps the patterns
+    package, real = Path(wxokit.__file__).parent, builtins.compile
+    sources = [
+        (path.read_text(encoding="utf-8"), path.relative_to(package.parent).as_posix(), "exec")
+        for path in (package / "runtime").rglob("*.py")
+    ]
+    # By their whole text, so a file that holds any other is compiled as usual.
+    known: dict[tuple[str, ...], Any] = {source: real(*source, dont_inherit=True) for source in sources}
+
+    def compile_once(*args: Any, **options: Any) -> Any:
+        is_plain = options == {"dont_inherit": True} and all(type(each) is str for each in args)
+        return (is_plain and known.get(args)) or real(*args, **options)
+
+    builtins.compile = compile_once

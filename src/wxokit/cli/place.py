@@ -1,0 +1,36 @@
+"""Finds the project that a command is run in."""
+
+from pathlib import Path
+
+from wxokit.project.config import CONFIG_FILE, Project, find_project
+from wxokit.project.documents import shown
+from wxokit.project.errors import UsageError
+
+
+def current_project(start: Path = Path()) -> Project:
+    """A folder that is no project, and has one directly inside it, is where `new` was run and `cd` forgotten."""
+    project = find_project(start)
+    if (inside := sorted(project.root.glob(f"*/{CONFIG_FILE}"))) and _is_bare(project):
+        places = " or ".join(shown(path.parent) for path in inside[:3])
+        raise UsageError(f"{project.root} is not a project. Go to {places} first.")
+    return project
+
+
+def project_to_add_to() -> Project:
+    """Files are not strewn over a folder that has another use, such as a home."""
+    project = current_project()
+    if not (project.root / ".git").exists() and any(project.root.glob("[!.]*")) and _is_bare(project):
+        raise UsageError(
+            f"{project.root} is not a project, so nothing was written. Go to one, start one with `wxokit new DIR`, "
+            f"or make this folder one with an empty {CONFIG_FILE}."
+        )
+    return project
+
+
+def _is_bare(project: Project) -> bool:
+    if (project.root / CONFIG_FILE).exists():
+        return False
+    from wxokit.project.agents import Agents
+    from wxokit.project.targets import find_targets
+
+    return not find_targets(project) and not any(Agents(project.root))

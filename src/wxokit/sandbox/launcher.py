@@ -1,0 +1,69 @@
+"""Starts the processes in which mocks run."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from wxokit.build.proof import without_connections
+from wxokit.runtime.secrets import is_secret_name
+
+
+def _without_credentials(variables: dict[str, str]) -> dict[str, str]:
+    kept = without_connections(variables).items()
+    return {name: value for name, value in kept if not (is_secret_name(name) or name.upper().endswith("_KEY"))}
+
+
+class Launcher:
+    """With `hermetic`, a mock gets none of the developer's credentials, since it may be the real backend's code.
+
+    With `forks`, each is a fork of one nursery, which first imports the `libraries` that earlier mocks had loaded.
+    """
+
+    def __init__(self, root: Path, *, hermetic: bool = False, forks: bool = False) -> None:
+        self.libraries: list[str] = []
+        self._root = root
+        self._hermetic = hermetic
+        self._forks = forks
+        self._nursery: socket.socket | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> "Launcher":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Wait for the processes, each of which ends once its stdin has closed."""
+        self._stack.close()
+
+    def launch(self, target: Sequence[str], variables: Mapping[str, str], streams: Sequence[int]) -> None:
+        """Run `serve` on these descriptors as its stdin, stdout and stderr. The caller then closes its own copies."""
+        if sys.platform == "linux" and self._forks:
+            if self._nursery is None:
+                self._nursery, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+                with theirs:
+                    self._start(["wxokit.sandbox.nursery"], {}, [theirs.fileno(), *[subprocess.DEVNULL] * 2])
+                self._stack.enter_context(self._nursery)
+            libraries, self.libraries = list(dict.fromkeys(self.libraries)), []
+            request = json.dumps({"target": target, "variables": variables, "libraries": libraries})
+            with suppress(ConnectionError):  # it was killed, so the mock is seen not to start
+                socket.send_fds(self._nursery, [request.encode()], streams)
+        else:
+            self._start(["wxokit.sandbox.serve", *target], variables, streams)
+
+    def _start(self, words: Sequence[str], variables: Mapping[str, str], streams: Sequence[int]) -> None:
+        inherited = _without_credentials(dict(os.environ)) if self._hermetic else os.environ
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", *words],
+            cwd=self._root,
+            env={**inherited, **variables, "PYTHONIOENCODING": "utf-8"},
+            stdin=streams[0],
+            stdout=streams[1],
+            stderr=streams[2],
+            # Ctrl-C is the command's to handle.
+            start_new_session=True,
+        )
+        self._stack.enter_context(process)
