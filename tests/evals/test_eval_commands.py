@@ -269,7 +269,7 @@ def test_ctrl_c_leaves_no_mock_server_or_worker(tmp_path, wxokit, request):
     config = tmp_path / "wxokit.toml"
     config.write_text(re.sub(r"(?s)# The backend's public.*(?=# `wxokit gateway)", "", config.read_text()))
     (tmp_path / "slow.py").write_text(
-        "import sys, time\nfrom wxokit import observable_tool\n@observable_tool\ndef hang():\n"
+        "import sys, time\nfrom wxokit import observable_tool\n@observable_tool(connections=['ad_demo'])\ndef hang():\n"
         "    'Hang.'\n    print('hanging', file=sys.stderr, flush=True)\n    time.sleep(100)"
     )
     (tmp_path / "evals/hang.yaml").write_text("calls: [{tool: hang, expect: {status: completed}}]")
@@ -277,9 +277,10 @@ def test_ctrl_c_leaves_no_mock_server_or_worker(tmp_path, wxokit, request):
     options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path)}, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **options) as process:
         assert "hanging\n" in process.stderr
-        # The command, the worker, the tool, the directory's mock and the CRM's server.
-        assert len(running_in(tmp_path)) == 5
+        # The command, the worker, the tool, the nursery, the directory's mock and the CRM's server.
+        running = running_in(tmp_path)
         process.send_signal(signal.SIGINT)
+        assert len(running) == 6
         assert "Traceback" not in process.communicate(timeout=60)[1]
     deadline = time.monotonic() + 30
     while running_in(tmp_path) and time.monotonic() < deadline:

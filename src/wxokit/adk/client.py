@@ -14,8 +14,10 @@ from typing import Any
 TIME_LIMIT = 120.0
 #: Elsewhere, forking is missing or unsafe.
 CAN_FORK = sys.platform == "linux" and hasattr(os, "fork")
-# What a tool prints must not fail it, whatever the terminal can show.
-_OUTPUT = ":backslashreplace"
+#: Options of `Popen` that keep Ctrl-C from a process, since it is the command's to handle. Windows takes the second.
+APART: dict[str, Any] = {"start_new_session": True, "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+# Without forks each request takes a new process, so a long series of them has this many loading ahead.
+_SPARES = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Worker:
         self.forks = CAN_FORK
         self._process: subprocess.Popen[bytes] | None = None
         self._busy = False
+        self._spares: list[subprocess.Popen[bytes]] = []
+        self._asked = 0
 
     def __enter__(self) -> "Worker":
         return self
@@ -50,17 +54,25 @@ class Worker:
     def start(self) -> "subprocess.Popen[bytes]":
         """Begin loading the ADK, without waiting for it."""
         if self._process is None:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "wxokit.adk.worker", "fork" if self.forks else "once"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={**os.environ, "PYDANTIC_DISABLE_PLUGINS": "__all__", "PYTHONIOENCODING": _OUTPUT},
-                # Ctrl-C is the command's to handle.
-                start_new_session=True,
-            )
+            self._process = self._spares.pop(0) if self._spares else self._spawn()
         return self._process
 
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "wxokit.adk.worker", "fork" if self.forks else "once"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYDANTIC_DISABLE_PLUGINS": "__all__"},
+            **APART,
+        )
+
     def close(self) -> None:
+        self._stop()
+        while self._spares:
+            with self._spares.pop() as spare:
+                spare.kill()
+
+    def _stop(self) -> None:
         process, self._process = self._process, None
         if process:
             # Leaving the block closes its stdin, on which a busy worker stops its tool and then itself.
@@ -72,6 +84,9 @@ class Worker:
     def ask(self, **request: Any) -> dict[str, Any] | Failure:
         """Send a request that `python_tools` or `openapi_tools` answers."""
         process, lines = self.start(), SimpleQueue[bytes]()
+        self._asked += 1
+        if not self.forks and self._asked > 2:  # `wxokit call` makes two
+            self._spares += [self._spawn() for _ in range(_SPARES - len(self._spares))]
 
         def exchange() -> None:
             line = b""
@@ -87,12 +102,12 @@ class Worker:
         try:
             line = lines.get(timeout=self.time_limit)
         except Empty:
-            self.close()
+            self._stop()
             return Failure("TimeoutError", f"The tool was stopped after {self.time_limit:g} s, the platform's limit.")
         self._busy = False
         answer: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {"exit_code": process.wait()}
         if not self.forks or process.poll() is not None:
-            self.close()
+            self._stop()
         if "exit_code" in answer:
             return Failure("Crash", f"The tool's process ended with exit code {answer['exit_code']} and no answer.")
         return Failure(**answer["error"]) if "error" in answer else answer

@@ -73,6 +73,8 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # What a tool prints must not fail it, and only stderr escapes what the terminal cannot show.
+    sys.stdout = sys.stderr
     # A collection in a fork would touch, and so copy, every page of the ADK.
     gc.freeze()
     gc.enable()

@@ -84,7 +84,8 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
 
 def _lines() -> Iterator[str]:
     if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
+        # What is piped in is UTF-8, as a project's files are.
+        sys.stdin.reconfigure(encoding=None if sys.stdin.isatty() else "utf-8-sig", errors="replace")
     # It is None if it was closed.
     while sys.stdin:
         if sys.stdin.isatty():

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from wxokit.adk.client import APART
 from wxokit.build.proof import without_connections
 from wxokit.runtime.secrets import is_secret_name
 
@@ -63,7 +64,6 @@ class Launcher:
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],
-            # Ctrl-C is the command's to handle.
-            start_new_session=True,
+            **APART,
         )
         self._stack.enter_context(process)
