@@ -43,6 +43,10 @@ class _Commands(click.Group):
             return super().__call__(*args, **options)
         finally:
             gc.freeze()
+            try:
+                print(end="", flush=True)
+            except OSError:  # it has been told, and Python would try again as it exits
+                sys.stdout = None
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)

@@ -106,6 +106,7 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
         def write_reports() -> None:
             for report, output in outputs:
                 report.write(score, output)
+                output.flush()
 
         try:
             bench = stack.enter_context(Bench(project, progress))

@@ -1,5 +1,6 @@
 """Finds the project that a command is run in."""
 
+import os
 from pathlib import Path
 
 from wxokit.project.config import CONFIG_FILE, Project, find_project
@@ -14,6 +15,11 @@ def current_project(start: Path = Path()) -> Project:
         places = " or ".join(shown(path.parent) for path in inside[:3])
         raise UsageError(f"{project.root} is not a project. Go to {places} first.")
     return project
+
+
+def project_with_events() -> Project:
+    """Events that WXOKIT_TRACE names can be read from any folder."""
+    return find_project(Path()) if os.environ.get("WXOKIT_TRACE", "").strip() else current_project()
 
 
 def project_to_add_to() -> Project:

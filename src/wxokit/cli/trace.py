@@ -10,7 +10,7 @@ from wxokit.store.parsing import read_log
 from wxokit.timeline.text import render
 
 from .console import json_result, progress, result
-from .place import current_project
+from .place import project_with_events
 
 
 @click.command("trace")
@@ -53,7 +53,7 @@ def _from_log(log: BinaryIO, identifier: str | None) -> tuple[str, list[Event]]:
 
 
 def _from_project(identifier: str | None) -> tuple[str, list[Event]]:
-    project = current_project()
+    project = project_with_events()
     if file := event_file(project):
         events = file.find(identifier) if identifier else file.latest()
         if file.skipped:

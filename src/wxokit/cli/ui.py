@@ -18,11 +18,12 @@ from wxokit.backend.settings import database_setting
 from wxokit.project.errors import ProjectError
 from wxokit.project.history import earlier_file, event_file, open_history
 from wxokit.store import StoreError, open_store
+from wxokit.store.database import Store
 from wxokit.timeline.app import create_timeline
 from wxokit.timeline.people import COLLECTOR_VARIABLE, READER_VARIABLE, AccessError, People, listed_approvers
 
 from .console import progress, result
-from .place import current_project
+from .place import project_with_events
 from .trace import events_in
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -68,25 +69,30 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
 
 def _timeline(stack: ExitStack, log: BinaryIO | None, address: str) -> partial[Starlette]:
     """`create_timeline` with its sources. A log or a `.jsonl` file is read into a temporary database."""
-    project = current_project()
-    file = None if log else event_file(project)
-    if is_kept := not (log or file):
+    if log:
+        store = _temporary_store(stack)
+        store.append(events_in(log))
+        return partial(create_timeline, store, collect=False)
+    project = project_with_events()
+    file = event_file(project)
+    if is_kept := not file:
         store = stack.enter_context(open_history(project, progress, create=True))
         file = earlier_file(project)
-    else:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
-        store = stack.enter_context(open_store(str(Path(folder, "events.db"))))
-    # Even with nothing to add, this finds out now whether the database can be used.
-    store.append(events_in(log) if log else [])
-    if log:
-        return partial(create_timeline, store, collect=False)
-    if is_kept:
+        # With nothing to add, this finds out now whether the database can be used.
+        store.append([])
         progress(f"Events are in {store.name}.")
         if os.environ.get(COLLECTOR_VARIABLE, "").strip():
             progress(f"Collecting those sent with WXOKIT_TRACE={address} and the same {COLLECTOR_VARIABLE}.")
+    else:
+        store = _temporary_store(stack)
     runs = stack.enter_context(closing(open_runs(database_setting(store.url if is_kept else ""))))
     refresh = partial(store.absorb, file) if file else None
     return partial(create_timeline, store, runs=runs, collect=is_kept, refresh=refresh)
+
+
+def _temporary_store(stack: ExitStack) -> Store:
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
+    return stack.enter_context(open_store(str(Path(folder, "events.db"))))
 
 
 def _listener(host: str, port: int) -> socket.socket:
