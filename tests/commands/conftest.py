@@ -82,7 +82,7 @@ class Tenant:
             timeout=120,
         )
         assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + (done.stderr if code else "")
 
     def created(self, kind):
         requests = map(json.loads, (self.state / "requests.jsonl").read_text().splitlines())

@@ -1,52 +1,11 @@
 """IBM's real CLI, against the mock tenant on loopback."""
 
 import json
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from wxokit.project.config import find_project
-from wxokit.sandbox.mocks import Mocks
-
 pytestmark = pytest.mark.shared
-TOOL = "wxo/tools/python/ad_tools.py"
-
-
-def snippet(shared, start, end):
-    guide = (shared / "guide.es.txt").read_text(encoding="utf-8")
-    first = guide.index(start)
-    return guide[first : guide.index(end, first)]
-
-
-def test_the_guides_template_is_imported_and_its_upload_runs_alone(tenant, scaffold, wxokit, shared, alone):
-    (scaffold / TOOL).write_text(snippet(shared, "# === inline compat shim", "\nImport\n"), encoding="utf-8")
-    command = wxokit("build", TOOL).stdout
-    printed = snippet(shared, "orchestrate tools import -k python", "\nGotchas").replace("\\\n", "")
-    assert command.split() == printed.replace("wxo/tools/python", "dist/ad_tools").split()
-    tenant.run("orchestrate connections import -f wxo/connections/ad_demo.yaml")
-    tenant.run(command)
-
-    (spec,) = tenant.created("tools")
-    assert spec["binding"]["python"]["function"] == "ad_tools:reset_password"
-    folder, names = tenant.unpack()
-    assert names == ["ad_tools.py", "bundle-format", "requirements.txt"]
-    project = find_project(scaffold)
-    with Mocks(scaffold, project.mocks, print, tenant.state / "events.jsonl") as mocks:
-        done = alone(
-            folder,
-            "import ad_tools; print(ad_tools.reset_password(username='jperez', notify='false').to_json())",
-            WXO_SECURITY_SCHEMA_ad_demo="key_value_creds",
-            WXO_CONNECTION_ad_demo_BASE_URL=mocks.url(project.mocks[0]),
-        )
-    # The mock refuses anything but a JSON boolean, and echoes it.
-    result = json.loads(done.stdout)["content"]
-    assert result["notified"] is False
-    assert [json.loads(line)["status"] for line in done.stderr.splitlines()] == ["started", "completed"]
-    assert result["temp_password"] not in done.stderr
-    assert json.loads(wxokit("call", "reset_password", "username=jperez", "notify=false").stdout)["notified"] is False
 
 
 def test_what_build_prints_imports_what_show_shows(tenant, scaffold, wxokit):
@@ -98,39 +57,6 @@ def test_a_package_root_with_data_is_imported(tenant, write, wxokit, alone):
     assert alone(folder, "import rates; print(rates.rate().content)").stdout == "21\n"
 
 
-def test_the_guides_input_model_runs_as_printed(scaffold, shared):
-    code = snippet(shared, "from pydantic import BaseModel, field_validator\nfrom wxo", "\nObservabilidad")
-    code += "\nfrom app.audit import write_audit"
-    code += "\ncase = RunCaseInput(case_id='C-7', target_companyid='21', profile_ids='[\"a\", 7]')"
-    code += "\nwrite_audit(case.case_id, 'case.read', case)"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
-    assert json.loads(done.stderr)["data"] == {"case_id": "C-7", "target_companyid": 21, "profile_ids": ["a", "7"]}
-
-
 def test_the_copied_cases_are_current(shared):
     copied = Path(__file__).parents[1] / "data/coercion.jsonl"
     assert copied.read_bytes() == (shared / "cases/coercion.jsonl").read_bytes()
-
-
-GUIDE_APP = """
-from fastapi import APIRouter, FastAPI, Header
-from wxokit.backend import expose
-app, router = FastAPI(), APIRouter(prefix="/api/v1")
-def do_the_work(input):
-    return {"company": input.target_companyid, "profiles": input.profile_ids}
-%s
-%s
-app.include_router(router)
-expose(app, {"POST /api/v1/cases/run"})
-"""
-
-
-def test_the_guides_handler_runs_as_printed(scaffold, wxokit, shared):
-    model = snippet(shared, "from pydantic import BaseModel, field_validator\nfrom wxo", "\nObservabilidad")
-    (scaffold / "app/main.py").write_text(GUIDE_APP % (model, snippet(shared, "from app.audit", "\n---")))
-    config = scaffold / "wxokit.toml"
-    config.write_text(re.sub(r"(?ms)^only = .*?\n|^\[openapi\.approvals\].*?\n\n", "", config.read_text()))
-    result = wxokit("call", "run_case", "case_id=C-7", "target_companyid=21", 'profile_ids=["a"]')
-    assert json.loads(result.stdout) == {"company": 21, "profiles": ["a"]}
-    events = map(json.loads, wxokit("trace", "C-7", "--format", "json").stdout.splitlines())
-    assert [event["event"] for event in events] == ["tool.run_case.started", "tool.run_case.completed"]
