@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's Python and settings work, its links lead somewhere, and its command reference is current."""
 
 import json
 import re
@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
+from wxokit.cli import main
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def blocks(page, language):
@@ -47,7 +50,40 @@ def test_the_example_lint_settings(tmp_path):
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout == "Nothing found in 1 file.\n"
 
 
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES if f"]({page.relative_to(ROOT).as_posix()})" not in readme] == ["README.md"]
+
+
+def reference():
+    top = click.Context(main, info_name="wxokit", terminal_width=110, **main.context_settings)
+    parts = ["# Commands", "This page is made from `--help`.", f"```text\n{top.get_help()}\n```"]
+    for name in main.list_commands(top):
+        command = click.Context(main.get_command(top, name), top, name)
+        parts += [f"## {name}", f"```text\n{command.get_help()}\n```"]
+    return "\n\n".join(parts) + "\n"
+
+
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/cli.md").read_text(encoding="utf-8") == reference(), f"run: python {__file__}"
+
+
+if __name__ == "__main__":
+    (ROOT / "docs/cli.md").write_text(reference(), encoding="utf-8", newline="\n")
