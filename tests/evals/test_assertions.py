@@ -208,7 +208,10 @@ def test_no_report_holds_a_secret_that_a_tool_hid(run, model):
         (scenario(top={"forbid": [{"tool": ADMIN[0], "args": {"user": "admin"}}]}), "has no argument user"),
         (scenario(calls=[CALL | {"ignore": "notfy"}]), "has no argument notfy. Did you mean notify?"),
         (scenario("helpdsk"), "there is no agent helpdsk. Did you mean helpdesk?"),
-        (scenario(top={"stubs": [{"connection": "ad"}]}), "no Python or OpenAPI tool has a connection ad"),
+        (
+            scenario(top={"stubs": [{"connection": "ad"}]}),
+            "no Python or OpenAPI tool that was built has a connection ad",
+        ),
     ],
 )
 def test_a_misspelt_name_cannot_pass_unseen(run, text, message):

@@ -64,9 +64,8 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
             progress(f"<- {made.tool} {made.outcome.status}: {recording.scrub(said)}")
 
         conversation = Conversation(team.leader, recording, max_steps, show_call, show_result)
-        stack.callback(
-            progress, f"To keep this chat as a test: wxokit add scenario NAME --from-trace {recording.trace_id}"
-        )
+        keep, answered = f"wxokit add scenario NAME --from-trace {recording.trace_id}", 0
+        stack.callback(lambda: answered and progress(f"To keep this chat as a test: {keep}"))
         for line in _lines():
             try:
                 exchange = conversation.say(line, model or _script(line, team, bench))
@@ -76,6 +75,7 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
                 problem = exchange.problem
                 if not problem:
                     result(exchange.answer)
+                    answered += 1
             if problem:
                 progress(f"Error: {problem}")
                 has_failed = True

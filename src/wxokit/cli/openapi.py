@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -34,7 +35,7 @@ def command(
     report: Path | None,
 ) -> None:
     """Convert SOURCE, a file, a URL or module:app, into an OpenAPI 3.0 spec that IBM's CLI imports whole."""
-    places = [path.resolve() for path in (Path(source), output, report) if path]
+    places = [os.path.realpath(path) for path in (source, output, report) if path]
     if len(set(places)) < len(places):
         raise click.UsageError("SOURCE, --output and --report must be three different files.")
     chosen = [*only, *(f"tag:{name}" for name in tag)]

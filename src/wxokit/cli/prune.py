@@ -27,7 +27,10 @@ def command(age: str, keep_runs: bool, dry_run: bool, yes: bool) -> None:
     if not (match := re.fullmatch(r"([0-9]{1,4})([hdw])", age)):
         raise click.UsageError(f"{age!r} is not an age. Write up to four digits and h, d or w, such as 90d.")
     before = datetime.now(UTC) - timedelta(**{_UNITS[match[2]]: int(match[1])})
-    with open_history(project_with_events(), progress) as store, closing(open_runs(database_setting(store.url))) as runs:
+    with (
+        open_history(project_with_events(), progress) as store,
+        closing(open_runs(database_setting(store.url))) as runs,
+    ):
 
         def prune(*, dry_run: bool) -> tuple[int, int]:
             forgotten, in_use = runs.prune(store, before, dry_run=dry_run or keep_runs)

@@ -33,7 +33,7 @@ def find_tool(project: Project, name: str, worker: Worker) -> tuple[AnyBuilt, To
     if ":" in name or "/" in name:
         return _toolkit_tool(project, name, toolkits, errors, worker)
     targets = [each for each in targets if not isinstance(each, ToolkitFile)]
-    names = {each: _declared_names(each, project) for each in targets}
+    names = {each: declared_names(each, project) for each in targets}
     likely = [each for each in targets if isinstance(each, Path) and name in names[each]]
     if len(likely) > 1:
         choices = " or ".join(f"{shown(file)}:{name}" for file in likely)
@@ -53,7 +53,7 @@ def build_named(project: Project, targets: Sequence[Target], names: Collection[s
 
     `TOOLKIT:` names a whole toolkit. The error of a file that shows none of them counts only if one is not found.
     """
-    declared = {each: _declared_names(each, project) for each in targets}
+    declared = {each: declared_names(each, project) for each in targets}
     keys = {_key(name) for name in names}
     likely = [each for each in targets if not keys.isdisjoint(declared[each])]
     others = {each: None in declared[each] for each in targets if keys.isdisjoint(declared[each])}
@@ -103,7 +103,7 @@ def _toolkit_tool(
     raise UsageError(f"There is no tool {name} in {project.root}. {advice}")
 
 
-def _declared_names(target: Target, project: Project) -> set[str | None]:
+def declared_names(target: Target, project: Project) -> set[str | None]:
     """The tool names that a file shows without being built, or `TOOLKIT:`. None stands for those that it does not."""
     with suppress(ProjectError):
         if isinstance(target, ToolkitFile):

@@ -127,7 +127,7 @@ class Toolbox(dict[str, Entry]):
     def explain_missing(self, name: str) -> str:
         """What to say after `there is no tool NAME`."""
         if self.errors:
-            return "\n".join(["It may be in a file that did not build:", *self.errors])
+            return "\n".join(["It may be in a file that did not build:", *self.errors[:3]])
         return suggest(name, self)
 
     def resolve(self, name: str) -> str:

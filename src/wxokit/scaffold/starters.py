@@ -13,10 +13,10 @@ from wxokit.gateway.schemas import mended_input
 from wxokit.project.config import Project, expand
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, UsageError
-from wxokit.project.python_files import declarations, find_tool_files, read_source
+from wxokit.project.python_files import find_tool_files
 from wxokit.project.specs import convert_source, is_app, is_url
 from wxokit.project.toolkits import checked_url
-from wxokit.sandbox.lookup import find_tool
+from wxokit.sandbox.lookup import declared_names, find_tool
 from wxokit.sandbox.toolbox import sample
 
 from .additions import Addition, as_yaml, checked_name
@@ -189,7 +189,7 @@ def _tool_name(project: Project, name: str) -> str:
     if keyword.iskeyword(checked_name(name)) or name in _TAKEN:
         raise UsageError(f"{name} means something else in Python. Choose another name.")
     for file in find_tool_files(project):
-        if any(declared.name == name for declared in declarations(read_source(file), project.root)):
+        if name in declared_names(file, project):
             raise ProjectError(f"{shown(file)} has a tool {name} already, so nothing was written. Choose another name.")
     return name
 

@@ -165,6 +165,7 @@ def _words(command: str) -> list[str]:
 def _connect(addition: Addition, name: str, server: Server) -> None:
     if server.command:
         addition.connect(name, "key_value", "Each entry becomes one of the server's environment variables.")
+        addition.advice.append(f"`deploy` will ask for its variables. If it needs none, remove connection {name}.")
         return
     upstream = next((each for each in addition.project.gateways if server.gateway and each.name == name), None)
     if upstream and not upstream.forward:
