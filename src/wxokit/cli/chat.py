@@ -42,7 +42,7 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
     With no --model you are the script: each line is a call, written TOOL NAME=VALUE as for `wxokit call`. Tools
     reach only the project's mocks. Exits 1 if a turn could not be finished.
     """
-    entries, has_failed = read_pairs(context), False
+    entries, has_answered, has_failed = read_pairs(context), False, False
     with ExitStack() as stack:
         model = chosen_model(stack, **options)
         bench = stack.enter_context(Bench(current_project(), progress, real=no_mocks))
@@ -64,8 +64,7 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
             progress(f"<- {made.tool} {made.outcome.status}: {recording.scrub(said)}")
 
         conversation = Conversation(team.leader, recording, max_steps, show_call, show_result)
-        keep, answered = f"wxokit add scenario NAME --from-trace {recording.trace_id}", 0
-        stack.callback(lambda: answered and progress(f"To keep this chat as a test: {keep}"))
+        keep = f"To keep this chat as a test: wxokit add scenario NAME --from-trace {recording.trace_id}"
         for line in _lines():
             try:
                 exchange = conversation.say(line, model or _script(line, team, bench))
@@ -75,7 +74,9 @@ def command(agent: str, context: tuple[str, ...], max_steps: int, no_mocks: bool
                 problem = exchange.problem
                 if not problem:
                     result(exchange.answer)
-                    answered += 1
+                    if not has_answered:
+                        stack.callback(progress, keep)
+                    has_answered = True
             if problem:
                 progress(f"Error: {problem}")
                 has_failed = True
