@@ -25,11 +25,15 @@ EXPOSED = "x-wxokit"
 
 @dataclass(frozen=True)
 class Conversion:
-    """`skipped` and `changed` hold `{"operation", "reason"}`. The operation `*` stands for the whole document."""
+    """`skipped` and `changed` hold `{"operation", "reason"}`. The operation `*` stands for the whole document.
+
+    `left_out` has the method and path of each operation that `only` did not choose.
+    """
 
     spec: Json
     skipped: list[dict[str, str]]
     changed: list[dict[str, str]]
+    left_out: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def report(self) -> Json:
@@ -110,7 +114,8 @@ def convert(
         spec["components"] = {kind: held for kind, held in components.items() if held}
     changed = [{"operation": "*", "reason": reason} for reason in general]
     changed += [{"operation": each.label, "reason": reason} for each in kept for reason in dict.fromkeys(each.notes)]
-    return Conversion(spec, skipped, changed)
+    left_out = frozenset((each.method.upper(), each.path) for each in set(operations).difference(dict(chosen)))
+    return Conversion(spec, skipped, changed, left_out)
 
 
 def _info(source: Json) -> Json:

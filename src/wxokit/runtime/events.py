@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .connections import Environment, environment
 from .destinations import MORE_REPAIRS, AuditError, Destination, Event, destination
 from .redaction import Redactor, field_names
-from .secrets import secrets_in
+from .secrets import REDACTED, case_alias, secrets_in
 
 if TYPE_CHECKING:
     from .coercion import Problem
@@ -116,7 +116,8 @@ class Call:
         recorded = redactor.clean(arguments)
         if "case_id" in arguments:
             case_id = recorded.get("case_id")
-            self.case_id = (case_id[:500] if type(case_id) is str else self._case(arguments["case_id"])) or self.case_id
+            is_plain = type(case_id) is str and REDACTED not in case_id
+            self.case_id = (case_id[:500] if is_plain else self.case_name(arguments["case_id"])) or self.case_id
         shown = []
         for repair in repairs[:MAX_REPAIRS]:
             path = repair["path"]
@@ -194,7 +195,7 @@ class Call:
         if self._started and not self.is_over and prefix == self.source.prefix and status in _STATUSES:
             # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
             self._notes = {**self._notes, status: data}
-            self.case_id = self.case_id or self._case(case_id)
+            self.case_id = self.case_id or self.case_name(case_id)
             if commit:
                 commit(self._started | {"case_id": self.case_id})
             return
@@ -204,7 +205,7 @@ class Call:
             ids = _digest(content, self._audits.count(content))[:48]
         event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
         event.update(kind="audit", span_id=ids[32:], parent_id=self.span_id if self.source.name else None, data=data)
-        event["case_id"] = self._case(case_id) or self.case_id
+        event["case_id"] = self.case_name(case_id) or self.case_id
         (commit or self._write)(event)
 
     def _event(self, event_id: str, name: str, status: str | None, arguments: object, repairs: list[Any]) -> Event:
@@ -229,8 +230,11 @@ class Call:
             "error": None,
         }
 
-    def _case(self, case_id: object) -> str | None:
+    def case_name(self, case_id: object) -> str | None:
+        """A case's id as events hold it. Never with a part hidden, which would make one case of many."""
         shown = self.redactor.clean({"case_id": case_id}).get("case_id")
+        if type(shown) is str and REDACTED in shown:
+            return case_alias(case_id) if isinstance(case_id, str) else None
         return str(shown)[:500] if type(shown) in (str, int) else None
 
 

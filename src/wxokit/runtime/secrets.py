@@ -126,6 +126,15 @@ def shaped_spans(text: str) -> Iterator[tuple[int, int]]:
             )
 
 
+def case_alias(case_id: str) -> str | None:
+    """What events call a case whose id is shaped like a token. Any other id could be guessed from its digest."""
+    if not any(shaped_spans(case_id[:500])):
+        return None
+    from hashlib import sha256
+
+    return "redacted-" + sha256(b"wxokit case " + case_id.encode(errors="replace")).hexdigest()[:16]
+
+
 def labelled_spans(text: str, is_secret: Callable[[str], bool]) -> Iterator[tuple[int, int, bool]]:
     """Where text holds a value after a secret name, and whether that is sure: in a sentence it is only a guess."""
     patterns = _patterns()

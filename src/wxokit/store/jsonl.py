@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from wxokit.runtime.destinations import Event as Event
+from wxokit.runtime.secrets import case_alias
 
 from .parsing import parse_event
 
@@ -16,11 +17,11 @@ _TAIL_BYTES = 2_000_000
 
 def traces_named(identifier: str, events: Iterable[Event]) -> set[str]:
     """The traces that have this case id, or a trace or span id that starts with it."""
-    is_prefix = len(identifier) >= SHORTEST_PREFIX
+    is_prefix, cases = len(identifier) >= SHORTEST_PREFIX, {identifier, case_alias(identifier) or identifier}
     return {
         event["trace_id"]
         for event in events
-        if event["case_id"] == identifier
+        if event["case_id"] in cases
         or (is_prefix and (event["trace_id"].startswith(identifier) or event["span_id"].startswith(identifier)))
     }
 
@@ -60,7 +61,7 @@ class EventFile:
         """All the events of each trace that the identifier names."""
         # The longest part of it that every JSON writer spells the same way.
         needle = max(re.findall(r"[A-Za-z0-9_.-]*", identifier), key=len)
-        traces = traces_named(identifier, self.read(needle.encode()))
+        traces = traces_named(identifier, self.read(needle.encode(), (case_alias(identifier) or needle).encode()))
         skipped = self.skipped
         events = (
             [event for event in self.read(*map(str.encode, traces)) if event["trace_id"] in traces] if traces else []

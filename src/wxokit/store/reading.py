@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wxokit.runtime.destinations import Event
+from wxokit.runtime.secrets import case_alias
 
 from .jsonl import SHORTEST_PREFIX
 from .rows import as_key
@@ -20,7 +21,7 @@ class Reading:
 
     def case(self, case_id: str) -> Iterator[Event]:
         """The events of each trace that has this case id, by time and then by arrival."""
-        return self._read(_WHOLE_TRACES.format("case_id = ?"), as_key(case_id))
+        return self._read(_WHOLE_TRACES.format("case_id IN (?, ?)"), as_key(case_id), case_alias(case_id))
 
     def trace(self, trace_id: str) -> Iterator[Event]:
         return self._read("trace_id = ?", as_key(trace_id))
@@ -38,7 +39,7 @@ class Reading:
         newest = self.fetch("SELECT trace_id FROM wxokit_events ORDER BY ts DESC, seq DESC LIMIT 1")
         return list(self.trace(newest[0][0])) if newest else []
 
-    def _read(self, which: str, *values: str) -> Iterator[Event]:
+    def _read(self, which: str, *values: str | None) -> Iterator[Event]:
         """A page at a time, with no connection held in between."""
         keys = [seq for _, seq in sorted(self.fetch(f"SELECT ts, seq FROM wxokit_events WHERE {which}", *values))]
         for start in range(0, len(keys), PAGE):
