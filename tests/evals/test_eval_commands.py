@@ -197,6 +197,15 @@ def test_a_real_call_of_each_kind_becomes_a_test(bench, wxokit):
     assert "holds no finished call" in wxokit("add", "scenario", "--from-trace", "nothing", code=1).stderr
 
 
+def test_a_case_whose_id_looks_like_a_token_becomes_a_test(small, wxokit):
+    tool = "from wxokit import observable_tool\n@observable_tool\ndef look(case_id: str):\n    'Look.'"
+    small({"wxo/tools/python/look_tools.py": tool})
+    case = "ghp_" + "a1B2" * 9
+    wxokit("call", "look", f"case_id={case}")
+    wxokit("add", "scenario", "again", "--from-trace", case)
+    assert "tool: look" in Path("evals/again.yaml").read_text(encoding="utf-8")
+
+
 def test_a_run_is_one_tree_in_the_timeline(bench, event_schema):
     done = run_scenario(bench.project.root / "evals/helpdesk.yaml", bench)
     with open_history(bench.project, print) as store:

@@ -12,7 +12,7 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.history import event_file, read_history
 from wxokit.project.scenario_parts import Json
 from wxokit.project.targets import find_toolkits
-from wxokit.runtime.secrets import REDACTED
+from wxokit.runtime.secrets import REDACTED, case_alias
 from wxokit.sandbox.recording import TURN
 from wxokit.store.jsonl import SHORTEST_PREFIX, Event
 
@@ -32,8 +32,8 @@ def scenario_from_trace(project: Project, identifier: str, progress: Callable[[s
         span for span in calls if len(identifier) >= SHORTEST_PREFIX and span["span_id"].startswith(identifier)
     ]:
         calls, turns = named, []
-    elif any(span["case_id"] == identifier for span in calls):
-        calls, turns = [span for span in calls if span["case_id"] == identifier], []
+    elif named := [span for span in calls if span["case_id"] in (identifier, case_alias(identifier) or identifier)]:
+        calls, turns = named, []
     if not calls and not turns:
         raise ProjectError(f"The trace holds no finished call or chat {identifier!r}. `wxokit trace` shows the latest.")
     steps = {span["span_id"]: _step(project, span) for span in calls}

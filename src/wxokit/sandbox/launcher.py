@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from wxokit.adk.client import APART
@@ -22,7 +22,7 @@ def _without_credentials(variables: dict[str, str]) -> dict[str, str]:
 class Launcher:
     """With `hermetic`, a mock gets none of the developer's credentials, since it may be the real backend's code.
 
-    With `forks`, each is a fork of one nursery, which first imports the `libraries` that earlier mocks had loaded.
+    With `forks`, each app is a fork of one nursery, which first imports the `libraries` that earlier mocks had loaded.
     """
 
     def __init__(self, root: Path, *, hermetic: bool = False, forks: bool = False) -> None:
@@ -31,23 +31,25 @@ class Launcher:
         self._hermetic = hermetic
         self._forks = forks
         self._nursery: socket.socket | None = None
-        self._stack = ExitStack()
+        self._processes: list[subprocess.Popen[bytes]] = []
 
     def __enter__(self) -> "Launcher":
         return self
 
     def __exit__(self, *_: object) -> None:
         """Wait for the processes, each of which ends once its stdin has closed."""
-        self._stack.close()
+        if self._nursery:
+            self._nursery.close()
+        for process in self._processes:
+            process.wait()
 
     def launch(self, target: Sequence[str], variables: Mapping[str, str], streams: Sequence[int]) -> None:
         """Run `serve` on these descriptors as its stdin, stdout and stderr. The caller then closes its own copies."""
-        if sys.platform == "linux" and self._forks:
+        if sys.platform == "linux" and self._forks and target[0] != "command":
             if self._nursery is None:
                 self._nursery, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
                 with theirs:
                     self._start(["wxokit.sandbox.nursery"], {}, [theirs.fileno(), *[subprocess.DEVNULL] * 2])
-                self._stack.enter_context(self._nursery)
             libraries, self.libraries = list(dict.fromkeys(self.libraries)), []
             request = json.dumps({"target": target, "variables": variables, "libraries": libraries})
             with suppress(ConnectionError):  # it was killed, so the mock is seen not to start
@@ -66,4 +68,4 @@ class Launcher:
             stderr=streams[2],
             **APART,
         )
-        self._stack.enter_context(process)
+        self._processes = [*(each for each in self._processes if each.poll() is None), process]

@@ -47,7 +47,7 @@ def _loaded_libraries() -> list[str]:
     return [
         name
         for name, module in list(sys.modules.items())
-        if name.partition(".")[0] in _LIBRARIES and "site-packages" in (vars(module).get("__file__") or "")
+        if name.partition(".")[0] in _LIBRARIES and "site-packages" in str(getattr(module, "__file__", ""))
     ]
 
 

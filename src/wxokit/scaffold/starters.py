@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
@@ -130,7 +131,7 @@ def openapi_source(project: Project, name: str, source: str, server: str | None,
     """The tools of a spec that exists: a file, a URL or `module:app`."""
     checked_name(name, hyphens=True)
     if not is_url(source) and not is_app(source) and "${" not in source:
-        if not (file := Path(source).resolve()).is_relative_to(project.root):
+        if not (file := Path(os.path.realpath(source))).is_relative_to(project.root):
             raise UsageError(f"{source} is outside the project. Copy it into wxo/tools/openapi/ first.")
         source = file.relative_to(project.root).as_posix()
     known = "https://api.example.com" if server and "${" in server else server
