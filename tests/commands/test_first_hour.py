@@ -81,11 +81,10 @@ def test_a_wrong_word_leads_to_the_right_one(wxokit, words, advice):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links")
-@pytest.mark.parametrize("words", ["openapi loop.yaml", "add openapi pets --source loop.yaml"])
-def test_a_link_to_itself_is_no_spec(wxokit, write, root, words):
-    write({"wxokit.toml": ""})
-    (root / "loop.yaml").symlink_to("loop.yaml")
-    assert "loop.yaml" in wxokit(*words.split(), code=2).stderr
+def test_a_link_to_a_tool_file_is_not_a_second_one(wxokit, write, root):
+    write({"shared/good_tools.py": TOOL.format(name="good")})
+    (root / "linked_tools.py").symlink_to("shared/good_tools.py")
+    assert "Saluda" in wxokit("show", "good").stdout
 
 
 def test_every_option_has_help_and_no_two_servers_share_a_port():

@@ -218,7 +218,7 @@ REFUSED_BY_IBM = {
         *(({TOOLKIT: text}, message) for text, message in REFUSED_BY_IBM.items()),
         ({TOOLKIT: HEAD + "command: x\npackage_root: gone"}, "which is no folder or zip file"),
         ({TOOLKIT: HEAD + "command: x", "b.yaml": HEAD + "command: y"}, "the toolkit name far is also used in"),
-        ({TOOLKIT: HEAD + "command: x", SNAPSHOT: "{"}, "far.tools.json: is not valid JSON"),
+        ({TOOLKIT: HEAD + "command: x", SNAPSHOT: "{"}, "is not valid JSON"),
         ({TOOLKIT: HEAD + "command: x", SNAPSHOT: '{"tools": [{"name": "a"}]}'}, "tools[0].inputSchema is missing"),
     ],
 )

@@ -28,12 +28,10 @@ def scenario_from_trace(project: Project, identifier: str, progress: Callable[[s
     calls = [span for span in calls if not any(each["kind"] in _CALLS for each in _above(span, spans))]
     turns = [span for span in spans.values() if (span["kind"], span["tool"]) == ("step", TURN)]
     turns = [span for span in turns if {"agent", "user"} <= (span["input"] or {}).keys()]
-    if named := [
-        span for span in calls if len(identifier) >= SHORTEST_PREFIX and span["span_id"].startswith(identifier)
-    ]:
-        calls, turns = named, []
-    elif named := [span for span in calls if span["case_id"] in (identifier, case_alias(identifier) or identifier)]:
-        calls, turns = named, []
+    by_span = [span for span in calls if len(identifier) >= SHORTEST_PREFIX and span["span_id"].startswith(identifier)]
+    by_case = [span for span in calls if span["case_id"] in (identifier, case_alias(identifier) or identifier)]
+    if by_span or by_case:
+        calls, turns = by_span or by_case, []
     if not calls and not turns:
         raise ProjectError(f"The trace holds no finished call or chat {identifier!r}. `wxokit trace` shows the latest.")
     steps = {span["span_id"]: _step(project, span) for span in calls}

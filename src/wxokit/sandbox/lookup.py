@@ -34,7 +34,8 @@ def find_tool(project: Project, name: str, worker: Worker) -> tuple[AnyBuilt, To
         return _toolkit_tool(project, name, toolkits, errors, worker)
     targets = [each for each in targets if not isinstance(each, ToolkitFile)]
     names = {each: declared_names(each, project) for each in targets}
-    likely = [each for each in targets if isinstance(each, Path) and name in names[each]]
+    # A link and the file that it leads to are one.
+    likely = list({each.resolve(): each for each in targets if isinstance(each, Path) and name in names[each]}.values())
     if len(likely) > 1:
         choices = " or ".join(f"{shown(file)}:{name}" for file in likely)
         raise UsageError(f"{len(likely)} files define {name}. Write {choices}.")
