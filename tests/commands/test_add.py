@@ -123,9 +123,9 @@ def test_nothing_is_replaced_or_half_written(scaffold, wxokit, write, words, cod
 
 
 def test_what_was_written_is_taken_back_if_the_rest_cannot_be(wxokit, write, root):
-    write({"evals": "a file where a folder should be", "wxokit.toml": ""})
+    write({"evals": "a file where a folder should be"})
     assert "Nothing was added" in wxokit("add", "python", "find", code=1).stderr
-    assert set(contents(root)) == {root / "evals", root / "wxokit.toml"}
+    assert list(contents(root)) == [root / "evals"]
 
 
 @pytest.mark.shared

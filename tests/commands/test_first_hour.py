@@ -60,10 +60,10 @@ def test_named_events_are_read_from_any_folder(wxokit, write, events, make_event
     assert "lookup" in wxokit("trace").stdout
 
 
-def test_add_leaves_a_folder_that_has_another_use_alone(wxokit, write, root):
-    write({"holiday.jpg": ""})
-    assert "is not a project, so nothing was written" in wxokit("add", "python", "find", code=2).stderr
-    assert os.listdir(root) == ["holiday.jpg"]
+def test_add_leaves_a_home_alone(wxokit, root):
+    os.environ["HOME"] = os.environ["USERPROFILE"] = str(root)
+    assert "is your home, so nothing was written" in wxokit("add", "python", "find", code=2).stderr
+    assert os.listdir(root) == []
 
 
 def test_check_says_which_project_it_took_and_lints_one_with_no_tools(wxokit, write, root):

@@ -23,14 +23,13 @@ def project_with_events() -> Project:
 
 
 def project_to_add_to() -> Project:
-    """Files are not strewn over a folder that has another use, such as a home."""
-    project = current_project()
-    if not (project.root / ".git").exists() and any(project.root.glob("[!.]*")) and _is_bare(project):
+    """Any folder can become a project, but a home is only where a new terminal opens."""
+    project = find_project(Path())
+    if project.root == Path.home().resolve() and not (project.root / CONFIG_FILE).exists():
         raise UsageError(
-            f"{project.root} is not a project, so nothing was written. Go to one, start one with `wxokit new DIR`, "
-            f"or make this folder one with an empty {CONFIG_FILE}."
+            f"{project.root} is your home, so nothing was written. Go to a project, or start one with `wxokit new DIR`."
         )
-    return project
+    return current_project()
 
 
 def _is_bare(project: Project) -> bool:
