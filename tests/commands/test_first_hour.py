@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 import pytest
+import requests
 import yaml
 
 import wxokit as package
@@ -93,6 +94,18 @@ def test_every_option_has_help_and_no_two_servers_share_a_port():
     options = [option for command in commands for option in command.params if isinstance(option, click.Option)]
     assert [option.name for option in options if not option.help] == []
     assert len({option.default for option in options if option.name == "port"}) == 2
+
+
+def test_the_timeline_keeps_a_token_that_was_set_out_of_its_output(root):
+    os.environ["WXOKIT_UI_TOKEN"] = token = "a-token-that-was-set-by-hand"
+    command = [sys.executable, "-m", "wxokit", "ui", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = process.stdout.readline().strip()
+            assert token not in address
+            assert "Sign out" in requests.get(address, params={"token": token}, timeout=30).text
+        finally:
+            process.terminate()
 
 
 def test_a_broken_tool_fails_only_what_uses_it(wxokit, write):

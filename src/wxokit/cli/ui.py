@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import quote
 
 import click
 import uvicorn
@@ -42,6 +41,7 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, log: BinaryIO | None) -> None:
     """Serve the timeline of the project's database, or of WXOKIT_TRACE, and print the URL that signs you in.
 
+    If WXOKIT_UI_TOKEN is set, the URL leaves it out, and you sign in with it.
     With WXOKIT_TRACE_TOKEN set, it is also a collector, to which deployed tools can send their events.
     Each person in WXOKIT_APPROVERS (NAME=TOKEN,...) can sign in with their token, to approve and resume runs.
     """
@@ -49,9 +49,8 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
     with ExitStack() as stack:
         listener = stack.enter_context(_listener(host, port))
         address = f"http://{f'[{reached_at}]' if ':' in reached_at else reached_at}:{listener.getsockname()[1]}"
-        token = secrets.token_urlsafe(24)
-        if not approver:
-            token = os.environ.get(READER_VARIABLE, "").strip() or token
+        given = "" if approver else os.environ.get(READER_VARIABLE, "").strip()
+        token = given or secrets.token_urlsafe(24)
         try:
             people = People(listed_approvers() | ({approver: token} if approver else {}))
             timeline = _timeline(stack, log, address)
@@ -63,7 +62,8 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
         # uvicorn ends by raising again the signal that stopped it. As an exception, it lets the files be cleaned up.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            result(f"{address}/?token={quote(token, safe='')}")
+            # Whoever set a token knows it, and this output may be a log.
+            result(f"{address}/" if given else f"{address}/?token={token}")
             uvicorn.Server(config).run([listener])
 
 
