@@ -21,6 +21,10 @@ for words in json.loads(sys.argv[1]):
 """
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full-sweep", action="store_true", help="fail each request of every deploy in every way")
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("tenant")) as server:
@@ -40,8 +44,8 @@ def tenant(server, _own_environment, monkeypatch):
 class Workplace:
     """A project in the working directory."""
 
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, tenant):
+        self.root, self.tenant = root, tenant
 
     def write(self, files):
         for name, text in files.items():
@@ -61,6 +65,13 @@ class Workplace:
     def deploy(self, *words, code=0):
         return self.wxokit("deploy", "--yes", *words, code=code)
 
+    def refused(self, flag):
+        """The steps of a plan that cannot be applied without this flag."""
+        before = self.tenant.snapshot()
+        done = self.deploy("--format", "json", code=1)
+        assert (f"Pass {flag} " in done.stderr, self.tenant.snapshot()) == (True, before), done.stderr
+        return [step for step in json.loads(done.stdout)["steps"] if flag in step["needs"]]
+
     def plan(self, *words, code=3):
         """The steps that would write, by their titles."""
         steps = json.loads(self.wxokit("deploy", "--plan", "--format", "json", *words, code=code).stdout)["steps"]
@@ -73,7 +84,7 @@ def _root(tmp_path_factory):
 
 
 @pytest.fixture
-def project(_root, tmp_path, monkeypatch):
+def project(_root, tenant, tmp_path, monkeypatch):
     """Every test has the same path, and the proofs of the one before, so that the same tool is not proved again."""
     _root.mkdir()
     if (proofs := _root.with_name("proofs")).exists():
@@ -81,7 +92,7 @@ def project(_root, tmp_path, monkeypatch):
         proofs.rename(_root / ".wxokit/proofs")
     with monkeypatch.context() as patch:
         patch.chdir(_root)
-        yield Workplace(_root)
+        yield Workplace(_root, tenant)
     if (_root / ".wxokit/proofs").exists():
         (_root / ".wxokit/proofs").rename(proofs)
     _root.rename(tmp_path / "used")

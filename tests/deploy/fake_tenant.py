@@ -28,7 +28,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 API_KEY = "key-of-the-fake-tenant"
-COLLECTIONS = "agents/external-chat|assistants/watsonx|agents|tools|toolkits|knowledge-bases|skills"
+COLLECTIONS = (
+    "agents/external-chat|assistants/watsonx|agents|tools|toolkits|knowledge-bases|skills|voice_configurations"
+)
 APP = "connections/applications"
 ROUTES = []
 
@@ -70,6 +72,7 @@ class FakeTenant:
         self.token_life, self.latency, self.server_tools = 7200, 0, ["get_contact", "update_deal"]
         #: The status in which a release or an index ends.
         self.release_ends, self.index_ends = "success", "ready"
+        self.sync_ends, self.spells_tools_out, self.takes_skill_ids = "stable", False, True
         self.tokens = set()
         self.clear()
 
@@ -240,9 +243,33 @@ class FakeTenant:
         self.indexes[id] = {"documents": documents, "status": "rebuilding" if documents else "not_ready"}
         return {"knowledge_base": id}
 
+    @route("POST", "knowledge-bases")
+    def add_connector(self, request):
+        need("app_id" not in request.body["content_source"], 422, "unknown field")
+        id = self.add("knowledge-bases", request.body)["id"]
+        self.indexes[id] = {"documents": {}, "status": "unknown"}
+        return {"knowledge_base": id}
+
+    @route("POST", "knowledge-bases/([^/]+)/sync")
+    def sync(self, request, id):
+        need(self.indexes[id]["status"] != "in_progress", 409, "a sync is under way")
+        fetched = dict.fromkeys(self.rows["knowledge-bases"][id]["documents"], "")
+        self.indexes[id] = {"documents": fetched, "status": "in_progress"}
+
+    @route("GET", "voice_configurations")
+    def voices(self, request):
+        rows = self.rows["voice_configurations"].items()
+        return {"voice_configurations": [row | {"voice_configuration_id": id} for id, row in rows]}
+
     @route("GET", "knowledge-bases/([^/]+)/status")
     def index_status(self, request, id):
         index = self.indexes[id]
+        if "content_source" in self.rows["knowledge-bases"][id]:
+            index["status"] = (
+                self.sync_ends if index["status"] == "in_progress" and index.get("seen") else index["status"]
+            )
+            index["seen"] = True
+            return {"sync_state": index["status"]}
         status, index["status"] = (
             index["status"],
             self.index_ends if index["status"] == "rebuilding" else index["status"],
@@ -266,6 +293,8 @@ class FakeTenant:
 
     @route("POST", "toolkits")
     def add_toolkit(self, request):
+        if "python" in request.body:
+            return self.update_toolkit(request, self.add("toolkits", {"tools": []})["id"])
         mcp = request.body["mcp"]
         for id in mcp["connections"].values() if "server_url" in mcp else ():
             key = self.rows[APP][id]["name"], "draft", "runtime_credentials"
@@ -279,7 +308,27 @@ class FakeTenant:
         }
         names = [name for name in self.server_tools if mcp["tools"] == ["*"] or name in mcp["tools"]]
         row["tools"] = [self.add("tools", tool | {"name": f"{row['name']}:{name}"})["id"] for name in names]
+        if self.spells_tools_out:
+            row["mcp"] = mcp | {"tools": names}
         return {"id": row["id"]}
+
+    @route("PATCH", "toolkits/([^/]+)")
+    def update_toolkit(self, request, id):
+        row = need(self.rows["toolkits"].get(id))
+        need("mcp" not in row, 400, "an MCP toolkit cannot be updated")
+        row |= request.body
+        old = {tool["name"]: tool["id"] for tool in map(self.rows["tools"].pop, row["tools"])}
+        row["tools"] = []
+        for tool in row["python"]["tools"]:
+            name = f"{row['name']}:{tool['name']}"
+            row["tools"].append(own := old.get(name) or str(uuid.uuid4()))
+            self.rows["tools"][own] = tool | {
+                "id": own,
+                "name": name,
+                "toolkit_id": id,
+                "binding": {"python": tool["binding"]},
+            }
+        return {"id": id}
 
     @route("DELETE", "toolkits/([^/]+)")
     def delete_toolkit(self, request, id):
@@ -295,22 +344,24 @@ class FakeTenant:
         known = {id for rows in self.rows.values() for id in rows}
         links = [id for key in ("tools", "collaborators", "knowledge_base") for id in body.get(key, ())]
         need(known.issuperset(links), 422, "unknown id")
+        skills = {row["id" if self.takes_skill_ids else "name"] for row in self.rows["skills"].values()}
+        need(skills.issuperset(body.get("skills", ())), 400, "Skills not found")
 
     @route("PUT", "(tools)/([^/]+)")
-    @route("PATCH", "(agents/external-chat|assistants/watsonx|agents)/([^/]+)")
+    @route("PATCH", "(agents/external-chat|assistants/watsonx|agents|knowledge-bases)/([^/]+)")
     def update(self, request, collection, id):
         self._check_links(request.body)
         row = need(self.rows[collection].get(id))
         self.rows[collection][id] = (row if request.method == "PATCH" else {"id": id}) | request.body
 
-    @route("POST", "(tools|toolkits)/([^/]+)/upload")
+    @route("POST", "(tools|toolkits|agents)/([^/]+)/upload")
     def upload(self, request, collection, id):
         need(self.rows[collection].get(id))
         had_executor, self.has_executor = self.has_executor, True
         need(had_executor, 500, "executor-deployment-1-svc already exists")
         (self.archives[id],) = request.files.values()
 
-    @route("GET", "(?:tools|toolkits)/([^/]+)/download")
+    @route("GET", "(?:tools|toolkits|agents)/([^/]+)/download")
     def download(self, request, id):
         return need(self.archives.get(id))
 

@@ -1,5 +1,7 @@
 """Projects to deploy, as files."""
 
+import json
+
 SECRET = "s3cret-value"
 OAUTH = f'client_id = "me"\nclient_secret = "{SECRET}"\ntoken_url = "https://sso.example.com/token"'
 
@@ -111,3 +113,59 @@ starter_prompts: {prompts: [{id: one, title: Count, prompt: Count this}]}
 welcome_content: {welcome_message: Hello}""",
     ),
 }
+
+OBSERVABLE = "from wxokit import observable_tool as tool"
+PYTHON_TOOLKIT = {
+    "kit/kit.yaml": "spec_version: v1\nkind: python\nname: kit\ndescription: Counts.\npackage_root: code\n"
+    "connections: [api]\nenvironment: {UNIT: words}\n",
+    "kit/code/base.py": "ONE = 1\n",
+    "kit/code/first.py": "from base import ONE\n" + tool("first", "ONE"),
+    "kit/code/more/second.py": tool("second", "2"),
+}
+IN_PYTHON = {
+    "knowledge/notes.py": """\
+from ibm_watsonx_orchestrate.agent_builder.knowledge_bases.knowledge_base import KnowledgeBase
+
+notes = KnowledgeBase(name="notes", description="The notes.", documents=["b.txt"])
+""",
+    "knowledge/b.txt": "Noted.",
+    "agents/team.py": """\
+from ibm_watsonx_orchestrate.agent_builder.agents import Agent, AgentGuideline, ExternalAgent
+
+from knowledge.notes import notes
+
+far = ExternalAgent(name="far", title="Far", description="Is elsewhere.", api_url="https://far.example.com")
+lead = Agent(
+    name="lead",
+    description="Leads.",
+    instructions="Delegate.",
+    collaborators=[far],
+    knowledge_base=[notes],
+    guidelines=[AgentGuideline(condition="Asked to count", action="Count", tool="kit:first")],
+)
+lead.tools.append("kit:first")
+""",
+}
+CUSTOM_AGENT = {
+    "graph/agent.yaml": "spec_version: v1\nkind: agent\nname: graph\ndescription: Runs a graph.\n"
+    "deployment: {code_bundle: {entrypoint: 'graph:create'}}\n",
+    "graph/graph.py": "def create(): ...\n",
+}
+_NODES = [
+    {
+        "data": {
+            "type": "ChatInput",
+            "node": {"description": "Asks.", "template": {"code": {"value": "import feedparser"}}},
+        }
+    },
+    {"data": {"type": "ChatOutput", "node": {"description": "Says."}}},
+]
+_NEWS = {"name": "news", "description": "Reads.", "id": "1", "last_tested_version": "1.6.0", "data": {"nodes": _NODES}}
+LANGFLOW = {"flows/news.json": json.dumps(_NEWS)}
+CONTENT_SOURCE = {
+    "knowledge/drive.yaml": "spec_version: v1\nkind: knowledge_base\nname: drive\ndescription: The drive.\n"
+    "content_source: {type: box, app_id: api}\ndocuments: [/a.pdf, /b.pdf]\n"
+}
+RARER = PYTHON_TOOLKIT | IN_PYTHON | CUSTOM_AGENT | LANGFLOW | CONTENT_SOURCE
+#: The connection that those use.
+API = {name: CONNECTED[name] for name in ("connections/api.yaml", "wxokit.secrets.toml")}

@@ -4,15 +4,15 @@ import os
 import re
 import shlex
 
-from samples import PLAIN, SECRET, secrets
+from samples import API, OBSERVABLE, PLAIN, RARER, SECRET, agent, secrets, tool
 
 
 def without_marks(snapshot):
-    """Less what wxokit adds on purpose: a tool's tags, and the hash of a knowledge base's documents."""
+    """Less what wxokit adds on purpose: a tool's tags, and the marks that end some descriptions."""
     for key, row in snapshot.items():
         if key.startswith("tools ") and "toolkit_id" not in row:
             assert [tag.partition(":")[0] for tag in row.pop("tags")] == ["wxokit-owner", "wxokit-hash"]
-        if key.startswith("knowledge-bases "):
+        if key.startswith(("knowledge-bases ", "toolkits ")):
             row["description"] = re.sub(r" \[wxokit:\w+\]$", "", row["description"])
     return snapshot
 
@@ -88,4 +88,53 @@ def test_a_plain_repository(project, tenant, orchestrate):
     for snapshot in (ours, theirs):
         # Each names its own file.
         del snapshot["toolkits local"]["mcp"]["package_root"]
+    assert ours == theirs
+
+
+def test_the_rarer_kinds(project, tenant, orchestrate):
+    def start():
+        tenant.clear()
+        tenant.has_executor = True
+        tenant.add("skills", {"name": "sums"})
+        speech = {"provider": "watson_stt", "watson_stt_config": {"api_url": "u", "api_key": "k", "model": "m"}}
+        voice = {"provider": "watson_tts", "watson_tts_config": {"api_url": "u", "api_key": "k", "voice": "v"}}
+        tenant.add("voice_configurations", {"name": "calm", "speech_to_text": speech, "text_to_speech": voice})
+
+    settings = "".join(f'[tools."{file}"]\nconnections = ["api"]\n' for file in ("flows/news.json", "graph/agent.yaml"))
+    project.write(RARER | API | {"wxokit.toml": settings, "kit/code/third.py": tool("third", imports=OBSERVABLE)})
+    project.write({"agents/speaker.yaml": agent("speaker", "skills: [sums]\nvoice_configuration: calm")})
+    start()
+    project.deploy()
+    ours = without_marks(tenant.snapshot())
+    assert [key for key in ours if key.startswith("tools ") and ":" not in key] == ["tools news"]
+    assert [ours["agents speaker"][key] for key in ("skills", "voice_configuration_id")] == [["<sums>"], "<calm>"]
+    tenant.shows_credentials = True
+    tenant.writes()
+    project.deploy()
+    assert tenant.writes() == []
+
+    start()
+    os.environ["PYTHONPATH"] = str(project.root)
+    orchestrate(
+        ["connections", "import", "-f", "connections/api.yaml"],
+        *(
+            ["connections", "set-credentials", "-a", "api", "--env", each, "--token", SECRET]
+            for each in ("draft", "live")
+        ),
+        ["toolkits", "import", "-f", "kit/kit.yaml", "-a", "api"],
+        ["tools", "import", "-k", "langflow", "-f", "flows/news.json", "-a", "api"],
+        *(["knowledge-bases", "import", "-f", f"knowledge/{name}"] for name in ("notes.py", "drive.yaml")),
+        *(["agents", "import", "-f", f"agents/{name}"] for name in ("team.py", "speaker.yaml")),
+        ["agents", "import", "--package-root", "graph"],
+        ["agents", "connect", "-n", "graph", "-a", "api"],
+    )
+    theirs = tenant.snapshot()
+    upload = ours["toolkits kit"]["upload"]
+    assert "wxokit/runtime/tool/decorator.py" in upload
+    ours["toolkits kit"]["upload"] = {name: each for name, each in upload.items() if not name.startswith("wxokit/")}
+    for kit in (ours["toolkits kit"], theirs["toolkits kit"]):
+        # IBM's CLI gives the path from the working directory, and takes files in the disk's order.
+        del kit["python"]["package_root"]
+        kit["tools"].sort()
+        kit["python"]["tools"].sort(key=lambda each: each["name"])
     assert ours == theirs

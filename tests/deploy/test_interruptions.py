@@ -1,4 +1,4 @@
-"""Whichever request fails, and however, deploying again gives the same tenant."""
+"""Failures over real sockets and signals, and what the command says of them."""
 
 import json
 import os
@@ -6,96 +6,31 @@ import signal
 import socket
 import subprocess
 import sys
-from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from samples import CONNECTED, SMALL, WHOLE, connection
+from samples import CONNECTED, SMALL, WHOLE
 
 from wxokit.adk import transport
-from wxokit.adk.login import Login, find_target
-from wxokit.adk.refusals import AdkError
-from wxokit.adk.tenant import Tenant
-from wxokit.deploy.applying import apply
-from wxokit.deploy.planning import make_plan
-from wxokit.deploy.preparing import prepare
-from wxokit.deploy.sources import Sources
+from wxokit.adk.login import Login
 from wxokit.project.config import find_project
 from wxokit.project.deploy_owner import find_owner
 
-FLAGS = ["--live", "--replace-toolkits", "--reset-credentials"]
-FAULTS = {
-    "500": lambda serve: (500, {"detail": "broken"}),
-    "500, though it was done": lambda serve: serve() and (500, {"detail": "broken"}),
-    "429": lambda serve: (429, {"detail": "slow down"}),
-    "dropped": lambda serve: serve() and None,
-    # To a tenant, a killed deploy is one whose later requests never take effect.
-    "killed": lambda serve: serve() and (400, {"detail": "killed"}),
-}
 
-
-def deploy(sources):
-    try:
-        with closing(Tenant(Login(find_target()))) as tenant:
-            return apply(make_plan(sources, tenant, FLAGS))
-    except AdkError:
-        return False
-
-
-class Trap:
-    """Names each request in a way that does not depend on the order of parallel ones, and fails the chosen one."""
-
-    def __init__(self, tenant, chosen=None, fault=None):
-        self.tenant, self.chosen, self.fault = tenant, chosen, fault
-        self.seen, self.counts = [], Counter()
-        tenant.fault = self
-
-    def __call__(self, request, serve):
-        if self.fault == "killed" and self.chosen in self.seen:
-            return 400, {"detail": "killed"}
-        name = self.tenant.with_names(f"{request.method} {request.path} {request.query}")
-        self.counts[name] += 1
-        self.seen.append((name, self.counts[name]))
-        return FAULTS[self.fault](serve) if self.seen[-1] == self.chosen else serve()
-
-
-def sweep(tenant, sources, fault, *, only_writes=False):
-    start, trap = tenant.copy(), Trap(tenant)
-    assert deploy(sources)
-    expected = tenant.snapshot()
-    assert all("upload" in row for row in expected.values() if "python" in row.get("binding", {}))
-    # A read that is done and then fails is the same as one that only fails.
-    requests = [each for each in trap.seen if not (only_writes or "though" in fault) or not each[0].startswith("GET")]
-    for request in requests:
-        tenant.restore(start)
-        trap = Trap(tenant, request, fault)
-        assert (deploy(sources), request in trap.seen) == (fault != "killed", True), request
-        tenant.fault = lambda request, serve: serve()
-        # A deploy gets over any other fault by itself, and then one more run stands for all.
-        assert fault != "killed" or deploy(sources), request
-        assert tenant.snapshot() == expected, request
-    assert (deploy(sources), tenant.snapshot()) == (True, expected)
-    return len(requests)
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-def test_each_request_of_a_first_deploy(project, tenant, fault):
-    project.write(WHOLE)
-    assert sweep(tenant, Sources(prepare(find_project(project.root))), fault) > 10
-
-
-@pytest.mark.parametrize("fault", ["500, though it was done", "killed"])
-def test_each_write_of_an_update(project, tenant, fault):
+def test_a_connection_that_drops_once_the_tenant_has_acted(project, tenant):
     project.write(WHOLE)
     project.deploy("--live")
-    tenant.add("agents", {"name": "theirs", "tools": [tenant.named("tools", "crm:update_deal")["id"]]})
-    project.edit("tools/counting.py", "return 1", "return 2")
-    project.edit("toolkits/crm.yaml", "crm.example", "new.example")
-    project.edit("wxokit.secrets.toml", "token", "api_key")
-    project.write({"knowledge/a.txt": "Second.", "connections/api.yaml": connection("api", "api_key")})
-    assert sweep(tenant, Sources(prepare(find_project(project.root))), fault, only_writes=True) > 10
-    assert tenant.snapshot()["agents theirs"]["tools"] == ["<crm:update_deal>"]
+    expected, seen = tenant.snapshot(), set()
+    tenant.clear()
+
+    def hang_up_once(request, serve):
+        answer, is_new = serve(), str(request) not in seen
+        seen.add(str(request))
+        return None if is_new else answer
+
+    tenant.fault = hang_up_once
+    project.deploy("--live")
+    assert tenant.snapshot() == expected
 
 
 @pytest.mark.parametrize("last", ["POST connections/applications", "POST tools", "POST tools/<count>/upload"])

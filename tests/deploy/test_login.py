@@ -9,7 +9,7 @@ import pytest
 import requests
 import yaml
 from fake_tenant import API_KEY, parse
-from samples import CONNECTED, SMALL, secrets
+from samples import CONNECTED, SMALL, agent, secrets
 
 
 def activate(url, token=None, workspace=None, **settings):
@@ -172,3 +172,17 @@ def test_a_workspace_for_the_active_environment(project, tenant, server):
     project.edit("tools/counting.py", "return 1", "return 2")
     project.deploy()
     assert [tenant.snapshot()[key]["workspace_id"] for key in ("tools count", "agents helper")] == ["sales-id"] * 2
+
+
+def test_a_files_workspace(project, tenant, server):
+    project.write({"agents/a.yaml": agent("a", "workspace: Sales")})
+    assert "its workspace 'Sales' is passed over" in project.wxokit("deploy", "--plan", code=3).stderr
+    activate(server.url, new_token(tenant), iam_url=server.url, auth_type="cpd")
+    assert "agents/a.yaml: is for the workspace 'Sales', and this deploy is to 'Global" in project.deploy(code=1).stderr
+    assert tenant.writes() == []
+    os.environ["WXO_WORKSPACE"] = "Sales"
+    project.deploy()
+    assert tenant.named("agents", "a")["workspace_id"] == "sales-id"
+
+    tenant.named("agents", "a").update(workspace_id="global-id", description="Is shared.")
+    assert project.plan()["agent a"]["notes"] == ["it is not in 'Sales', and is changed for all who share it"]

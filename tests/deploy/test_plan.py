@@ -13,6 +13,8 @@ from samples import CONNECTED, FLOW, SMALL, WHOLE, agent, secrets, tool
 
 from wxokit.backend import expose
 
+BUILDER = "ibm_watsonx_orchestrate.agent_builder"
+
 
 def test_a_plan_writes_nothing_and_exits_3_on_drift(project, tenant, server):
     project.write(SMALL | {"wxokit.toml": "[deploy]\nowner = 'sales'"})
@@ -123,24 +125,31 @@ def test_uploads_go_in_parallel(project, tenant, monkeypatch):
 
 
 def test_what_is_left_out(project, tenant):
-    kit = "spec_version: v1\nkind: python\nname: kit\ndescription: Counts.\npackage_root: code\n"
-    project.write(
-        SMALL
-        | {
-            "kit/kit.yaml": kit,
-            "kit/code/inner.py": tool("inner"),
-            "old/helper.yaml": "kind: native\nllm: [",
-            "old/x.py": tool("x"),
-        }
-    )
+    project.write(SMALL | {"old/helper.yaml": "kind: native\nllm: [", "old/x.py": tool("x"), "old/SKILL.md": ""})
     project.write({"wxokit.toml": "[deploy]\nexclude = ['old/']"})
     project.write({"model.yaml": "spec_version: v1\nkind: model\nname: virtual-model/openai/a"})
+    project.write({"kits.py": f"from {BUILDER}.toolkits.base_toolkit import BaseToolkit\nkit = BaseToolkit(None)"})
     error = project.deploy(code=1).stderr
-    assert "file kit/kit.yaml: a Python toolkit, with the tool files in it, must be imported" in error
+    assert "file kits.py: a toolkit or model written in Python must be imported" in error
     assert "file model.yaml: a file of kind model must be imported with `orchestrate`. Pass --skip-unsupported" in error
-    assert tenant.writes() == []
+    assert ("old/" in error, tenant.writes()) == (False, [])
     assert "2 to create, 2 to skip." in project.deploy("--skip-unsupported").stdout
     assert sorted(tenant.snapshot()) == ["agents helper", "tools count"]
+
+
+def test_what_may_be_meant_for_the_tenant_is_named(project):
+    strays = {
+        "agents/bare.yaml": "name: bare\ndescription: Has no kind.",
+        "calm.yaml": "name: calm\ntext_to_speech: {provider: watson_tts}",
+        "connections/api.json": '{"app_id": "api"}',
+        "make.py": f"from {BUILDER}.agents import Agent\ndef main():\n    Agent(name='a', description='b')",
+        "skills/sums/SKILL.md": "---\nname: sums\n---\n",
+        "what.yaml": "spec_version: v1\nname: what",
+    }
+    others = {"package.json": '{"name": "web"}', "k8s.yaml": "apiVersion: v1\nkind: Pod", "agents/README.md": ""}
+    project.write(SMALL | strays | others)
+    warnings = json.loads(project.deploy("--format", "json").stdout)["warnings"]
+    assert sorted(each.split()[0] for each in warnings if "is not deployed" in each) == list(strays)
 
 
 def test_a_project_in_another_folder(project, tmp_path):

@@ -7,14 +7,6 @@ import pytest
 from samples import CONNECTED, FLOW, KNOWLEDGE, OAUTH, PLAIN, SMALL, TOOLKIT, WHOLE, agent, secrets, tool
 
 
-def refused(project, tenant, flag):
-    """The steps of a plan that cannot be applied without this flag."""
-    before = tenant.snapshot()
-    done = project.deploy("--format", "json", code=1)
-    assert (f"Pass {flag} " in done.stderr, tenant.snapshot()) == (True, before), done.stderr
-    return [step for step in json.loads(done.stdout)["steps"] if flag in step["needs"]]
-
-
 @pytest.mark.parametrize("keeps_tags", [True, False])
 def test_changing_one_tool_uploads_only_it(project, tenant, keeps_tags):
     project.write(SMALL | {"tools/more.py": tool("more")})
@@ -68,7 +60,7 @@ def test_another_owners_tool_takes_adopt(project, tenant, keeps_tags):
     tenant.keeps_tags = keeps_tags
     project.deploy()
     project.edit("wxokit.toml", "sales", "support")
-    assert refused(project, tenant, "--adopt")[0]["notes"] == ["it belongs to sales"]
+    assert project.refused("--adopt")[0]["notes"] == ["it belongs to sales"]
     project.deploy("--adopt")
     assert "wxokit-owner:support" in tenant.named("tools", "count")["tags"]
     assert project.plan(code=0) == {}
@@ -81,7 +73,7 @@ def test_a_tool_from_elsewhere_takes_adopt_and_keeps_what_the_project_does_not_s
     binding = {"python": {"function": "other:count", "connections": {"theirs": id}}}
     tenant.add("tools", {"name": "count", "display_name": "Counter", "tags": ["maths"], "binding": binding})
     tenant.add("tools", {"name": "unrelated", "binding": {}})
-    refused(project, tenant, "--adopt")
+    project.refused("--adopt")
     project.deploy("--adopt")
     row = tenant.snapshot()["tools count"]
     assert (row["display_name"], row["tags"][0], row["binding"]["python"]["connections"]) == (
@@ -124,9 +116,7 @@ def test_an_agent_keeps_what_was_set_in_the_ui(project, tenant):
 
     assert [change["field"] for change in project.plan("--clear-fields")["agent helper"]["changes"]] == ["guidelines"]
     project.edit("agents/helper.yaml", "[count]", "[]")
-    assert refused(project, tenant, "--clear-fields")[0]["changes"] == [
-        {"field": "tools", "before": ["count"], "after": []}
-    ]
+    assert project.refused("--clear-fields")[0]["changes"] == [{"field": "tools", "before": ["count"], "after": []}]
     project.deploy("--clear-fields")
     assert [tenant.named("agents", "helper")[key] for key in ("guidelines", "tools")] == [[], []]
 
@@ -150,7 +140,7 @@ def test_a_replaced_toolkit_has_its_agents_linked_again(project, tenant):
     guideline = {"condition": "Asked", "action": "Look", "tool": old["crm:get_contact"]}
     tenant.add("agents", {"name": "theirs", "tools": list(old.values()), "guidelines": [guideline]})
     project.write({"toolkits/crm.yaml": TOOLKIT.replace(", update_deal", "").replace("connections: [api]", "")})
-    assert refused(project, tenant, "--replace-toolkits")[0]["notes"][1].startswith(
+    assert project.refused("--replace-toolkits")[0]["notes"][1].startswith(
         "agent theirs is linked again, and loses crm:update_deal."
     )
     project.deploy("--replace-toolkits")
@@ -217,6 +207,49 @@ def test_two_toolkits_of_one_agent_are_replaced_at_once(project, tenant):
     assert tenant.snapshot()["agents theirs"] == before
 
 
+@pytest.mark.parametrize("spells_tools_out", [True, False])
+def test_a_toolkits_tools_and_context(project, tenant, spells_tools_out):
+    tenant.spells_tools_out = spells_tools_out
+    listed = TOOLKIT.replace("connections: [api]", "").replace(", update_deal", "")
+    every = listed.replace("[get_contact]", "['*']")
+    project.write({"crm.yaml": listed + "allowed_context: [agent_id]"})
+    project.deploy()
+    for text, change in (
+        (listed, ("mcp.allowed_context", ["agent_id"], [])),
+        (every, ("mcp.tools", ["get_contact"], ["*"])),
+        (listed.replace("get_contact", "get_contact, update_deal"), ("mcp.tools", ["*"], tenant.server_tools)),
+    ):
+        project.write({"crm.yaml": text})
+        (step,) = project.refused("--replace-toolkits")
+        assert [tuple(each.values()) for each in step["changes"]] == [change]
+        project.deploy("--replace-toolkits")
+        assert project.plan(code=0) == {}
+    assert "metadata" not in tenant.named("toolkits", "crm")["mcp"]
+
+
+@pytest.mark.parametrize("takes_skill_ids", [True, False])
+def test_an_agents_skills_and_voice(project, tenant, takes_skill_ids):
+    tenant.takes_skill_ids = takes_skill_ids
+    project.write({"agents/a.yaml": agent("a", "skills: [sums]\nvoice_configuration: calm")})
+    error = project.deploy(code=1).stderr
+    assert ("skill sums is neither" in error, "voice calm is neither" in error, tenant.writes()) == (True, True, [])
+    ids = [tenant.add("skills", {"name": name})["id"] for name in ("sums", "words")]
+    voices = [tenant.add("voice_configurations", {"name": name})["id"] for name in ("calm", "loud")]
+    project.deploy()
+    assert project.plan(code=0) == {}
+
+    second = ids[1] if takes_skill_ids else "words"
+    project.write({"agents/a.yaml": agent("a", f"skills: [sums, {second}]\nvoice_configuration: loud")})
+    assert [tuple(each.values()) for each in project.plan()["agent a"]["changes"]] == [
+        ("voice_configuration_id", "calm", "loud"),
+        ("skills", ["sums"], ["sums", "words"]),
+    ][::-1]
+    project.deploy()
+    row = tenant.named("agents", "a")
+    assert (row["skills"], row["voice_configuration_id"]) == (ids if takes_skill_ids else ["sums", "words"], voices[1])
+    assert project.plan(code=0) == {}
+
+
 def test_a_local_toolkits_code(project, tenant):
     kit = "spec_version: v1\nkind: mcp\nname: kit\ndescription: Serves.\ncommand: python a.py\npackage_root: code\n"
     project.write({"kit.yaml": kit, "code/a.py": "1", "code/.env": "A=1"})
@@ -226,7 +259,7 @@ def test_a_local_toolkits_code(project, tenant):
     project.deploy()
     assert list(tenant.snapshot()["toolkits kit"]["upload"]) == ["a.py"]
     project.write({"code/a.py": "2"})
-    assert refused(project, tenant, "--replace-toolkits")[0]["changes"][0]["field"] == "code"
+    assert project.refused("--replace-toolkits")[0]["changes"][0]["field"] == "code"
 
 
 def test_a_knowledge_base(project, tenant):
@@ -239,7 +272,7 @@ def test_a_knowledge_base(project, tenant):
     project.deploy()
     assert tenant.snapshot()["knowledge-bases manual"]["documents"] == {"a.txt": "Second."}
     project.edit("manual.yaml", "a.txt", "b.txt")
-    assert refused(project, tenant, "--delete-documents")[0]["notes"] == ["this deletes a.txt from it"]
+    assert project.refused("--delete-documents")[0]["notes"] == ["this deletes a.txt from it"]
     project.deploy("--delete-documents")
     assert tenant.snapshot()["knowledge-bases manual"]["documents"] == {"b.txt": "Other."}
 
@@ -349,4 +382,4 @@ def test_blanking_a_connections_server_takes_its_flag(project, tenant):
     project.deploy()
     tenant.configurations["api", "draft"]["server_url"] = "https://from-the-ui.example.com"
     project.edit("connections/api.yaml", "type: team", "type: team\n    server_url: ''")
-    assert refused(project, tenant, "--clear-fields")[0]["notes"] == ["this blanks draft.server_url"]
+    assert project.refused("--clear-fields")[0]["notes"] == ["this blanks draft.server_url"]

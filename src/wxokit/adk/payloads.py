@@ -1,8 +1,10 @@
 """What IBM's CLI would send for a file, made by IBM's own models. Names are still names here, and not ids.
 
-This leans on the ADK's internals (2.19.1): the two functions that check and shape credentials.
+This leans on the ADK's internals (2.19.1): the two functions that check and shape credentials, and the
+runner that its CLI adds to a Langflow flow's requirements.
 """
 
+import re
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -10,8 +12,13 @@ import ibm_watsonx_orchestrate
 from ibm_watsonx_orchestrate.agent_builder.agents import Agent, AssistantAgent, ExternalAgent
 from ibm_watsonx_orchestrate.agent_builder.connections import types as connections
 from ibm_watsonx_orchestrate.agent_builder.knowledge_bases.knowledge_base import KnowledgeBase
-from ibm_watsonx_orchestrate.agent_builder.toolkits.types import ToolkitMCPInputSpec, ToolkitSpec
+from ibm_watsonx_orchestrate.agent_builder.toolkits.types import (
+    ToolkitMCPInputSpec,
+    ToolkitPythonInputSpec,
+    ToolkitSpec,
+)
 from ibm_watsonx_orchestrate.agent_builder.tools.flow_tool import create_flow_json_tool
+from ibm_watsonx_orchestrate.agent_builder.tools.langflow_tool import create_langflow_tool
 from ibm_watsonx_orchestrate.agent_builder.tools.types import ToolSpec
 from ibm_watsonx_orchestrate.cli.commands.connections import connections_controller
 
@@ -74,6 +81,12 @@ def agent(document: Json, where: str) -> Payload:
     return payload
 
 
+def custom_agent(name: object, where: str) -> Payload:
+    """The tenant reads all else from the manifest in its upload."""
+    given = {"kind": "native", "name": name, "style": "custom"}
+    return Payload(agent(given | {"description": "Custom agent imported from directory"}, where).full, given)
+
+
 def knowledge_base(document: Json, where: str) -> Payload:
     with refusals(where):
         model = KnowledgeBase.model_validate(deepcopy(document)).validate_documents_or_index_exists()
@@ -83,7 +96,8 @@ def knowledge_base(document: Json, where: str) -> Payload:
 
 def toolkit(document: Json, where: str) -> Json:
     with refusals(where):
-        spec = ToolkitSpec.generate_toolkit_spec(ToolkitMCPInputSpec.model_validate(deepcopy(document)))
+        model = ToolkitPythonInputSpec if document["kind"] == "python" else ToolkitMCPInputSpec
+        spec = ToolkitSpec.generate_toolkit_spec(model.model_validate(deepcopy(document)))
         return dict(spec.model_dump(mode="json", exclude_unset=True, exclude_none=True))
 
 
@@ -91,6 +105,17 @@ def flow(model: Json, where: str) -> Json:
     with refusals(where):
         name, description = model["spec"]["name"], model["spec"].get("description")
         return dict(sent_spec(create_flow_json_tool(model, name, description, "read_only")))
+
+
+def langflow(document: Json, given: list[str], where: str) -> tuple[Json, list[str]]:
+    """Its tool, and its requirements: the runner, those that are given, and what its components import."""
+    from ibm_watsonx_orchestrate.cli.commands.tools import tools_controller as cli
+
+    with refusals(where):
+        tool = create_langflow_tool(deepcopy(document), connections={}, show_details=False)
+    lines = [*given, *sorted(set(tool.requirements))]
+    has_runner = any(re.split(r"[^\w-]", line.lower())[0] in cli.DEFAULT_LANGFLOW_RUNNER_MODULES for line in lines)
+    return dict(sent_spec(tool)), lines if has_runner else [*cli.DEFAULT_LANGFLOW_TOOL_REQUIREMENTS, *lines]
 
 
 def connection(document: Json, where: str) -> Json:

@@ -39,15 +39,17 @@ def quiet() -> Iterator[_Errors]:
             logger.handlers, logger.propagate = handlers, propagate
 
 
+def reason(error: BaseException, errors: _Errors) -> str:
+    if isinstance(error, ValidationError):
+        # Pydantic's own text repeats the values, which may be secrets.
+        return "; ".join(f"{'.'.join(map(str, each['loc']))} {each['msg']}".strip() for each in error.errors()[:5])
+    return (errors.last if isinstance(error, SystemExit) else str(error)).rstrip(".")
+
+
 @contextmanager
 def refusals(where: str) -> Iterator[None]:
     with quiet() as errors:
         try:
             yield
-        except ValidationError as error:
-            # Pydantic's own text repeats the values, which may be secrets.
-            reasons = [f"{'.'.join(map(str, each['loc']))} {each['msg']}".strip() for each in error.errors()]
-            raise AdkError(f"{where}: the ADK refuses it: {'; '.join(reasons[:5])}.") from None
         except (Exception, SystemExit) as error:  # noqa: BLE001 - its validators raise all kinds
-            reason = errors.last if isinstance(error, SystemExit) else str(error)
-            raise AdkError(f"{where}: the ADK refuses it: {reason.rstrip('.')}.") from None
+            raise AdkError(f"{where}: the ADK refuses it: {reason(error, errors)}.") from None

@@ -82,6 +82,7 @@ class Tenant:
             "assistant": "/assistants/watsonx",
             "skill": "/skills",
         }
+        self.workspace_name: str = self.target.workspace or GLOBAL_WORKSPACE_NAME
         self.workspace = self._find_workspace()
 
     def close(self) -> None:
@@ -94,7 +95,7 @@ class Tenant:
 
     @expecting_answers()
     def _find_workspace(self) -> Json:
-        name = self.target.workspace or GLOBAL_WORKSPACE_NAME
+        name = self.workspace_name
         if not self.target.has_workspaces:
             return {}
         if name.lower() == GLOBAL_WORKSPACE_NAME.lower():
@@ -135,7 +136,7 @@ class Tenant:
         return next((row["id"] for row in self.rows(kind, [name])), None)
 
     def create(self, kind: str, body: Json) -> str:
-        """Create a tool, toolkit, agent or connection, and give its id."""
+        """Create something that has no documents to upload, and give its id."""
         name = body["app_id" if kind == "connection" else "name"]
 
         def post() -> str | None:
@@ -144,7 +145,7 @@ class Tenant:
                 return None
             sent = _nested(body) if kind == "native" else body
             answer: Json = self._api._post(self._path(kind), data=sent | self.workspace)
-            return answer.get("id")
+            return answer.get("id") or answer.get("knowledge_base")
 
         return self._created(kind, name, post)
 
@@ -154,7 +155,7 @@ class Tenant:
         raise AdkError(f"The tenant took {name}, but does not list it yet.")
 
     def update(self, kind: str, id: str, body: Json) -> None:
-        """A tool is replaced whole, and an agent field by field."""
+        """A tool is replaced whole, and anything else field by field."""
         send = self._api._put if kind == "tool" else self._api._patch
         if kind == "native":
             # An empty one might take the place of the tenant's.
@@ -186,6 +187,10 @@ class Tenant:
 
     def knowledge_status(self, id: str) -> Json:
         return dict(retrying(lambda: self._api._get(self._path("knowledge_base", id, "status"))))
+
+    def sync(self, id: str, begun: Callable[[], object | None]) -> None:
+        """Have a knowledge base fetch its documents from its content source."""
+        retrying(lambda: self._api._post(self._path("knowledge_base", id, "sync"), data={}), begun)
 
     def default_model(self) -> str | None:
         models = (_or_none(lambda: self._api._get("/models/list")) or {}).get("resources", [])

@@ -15,8 +15,7 @@ from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.project.toolkit_snapshots import read_snapshot, snapshot_path
 from wxokit.project.toolkits import BUILT_LINE, Toolkit, checked_url, read_toolkit
 
-from .archives import zipped
-from .data import MAX_DATA_BYTES, is_private
+from .packages import package_files, packed
 from .proof import Tool
 
 Json = dict[str, Any]
@@ -103,31 +102,11 @@ def package_archive(toolkit: Toolkit, out: Path, root: Path) -> bytes | None:
     """A local toolkit's `package_root`, zipped. What is built into `out` stays out of it."""
     if not toolkit.package_root:
         return None
-    sources = _package_files(toolkit, toolkit.package_root, out, root)
-    if toolkit.package_root.is_file():
-        return toolkit.package_root.read_bytes()
-    programs = {name for name, source in sources.items() if source.stat().st_mode & 0o100}
-    return zipped({name: source.read_bytes() for name, source in sources.items()}, programs)
+    files = package_files(toolkit.path, toolkit.package_root, out, root)
+    return toolkit.package_root.read_bytes() if toolkit.package_root.is_file() else packed(files)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(held) for key, held in value.items()}
     return list(map(_plain, value)) if isinstance(value, list) else value
-
-
-def _package_files(toolkit: Toolkit, folder: Path, out: Path, root: Path) -> dict[str, Path]:
-    """IBM's CLI would upload the whole folder, `.env` and `.git` included."""
-    if not folder.is_relative_to(root):
-        raise ProjectError(f"{shown(toolkit.path)}: package_root is outside the project. Move the server into it.")
-    files = {
-        path.relative_to(folder).as_posix(): path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and path.resolve().is_relative_to(root) and not is_private(path, root)
-        if not (out.is_relative_to(folder) and path.is_relative_to(out))
-    }
-    if sum(path.stat().st_size for path in files.values()) > MAX_DATA_BYTES:
-        raise ProjectError(
-            f"{shown(toolkit.path)}: package_root is over the platform's 50 MB. Leave out what it installs."
-        )
-    return files

@@ -32,10 +32,11 @@ _UNTOUCHED = "Nothing was applied."
 @click.option("--adopt", is_flag=True, help="Overwrite tools that belong to another owner, or to none.")
 @click.option("--replace-toolkits", is_flag=True, help="Delete a changed MCP toolkit, and make it again.")
 @click.option("--reset-credentials", is_flag=True, help="Make changes that discard stored credentials.")
-@click.option("--clear-fields", is_flag=True, help="Blank the fields that an agent's file empties or leaves out.")
+@click.option("--clear-fields", is_flag=True, help="Blank the fields that a file empties or leaves out.")
 @click.option(
     "--delete-documents", is_flag=True, help="Delete a knowledge base's documents that its file does not list."
 )
+@click.option("--delete-tools", is_flag=True, help="Delete the tools that have left a Python toolkit.")
 @click.option("--skip-unsupported", is_flag=True, help="Go ahead without the files that only IBM's CLI can import.")
 def command(folder: Path, only_plan: bool, yes: bool, form: str, backend: str | None, **switches: bool) -> None:
     """Lint and build, show what differs on the tenant, and then make it match. It is safe to run again.

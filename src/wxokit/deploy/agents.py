@@ -1,17 +1,19 @@
 """Plans agents. An update sends what the file declares, so what was set in the tenant's UI stays."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from wxokit.adk.payloads import Payload
 from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import MORE, Json
+from wxokit.adk.transport import RequestError
 from wxokit.project.errors import ProjectError
 
-from .fields import changes, is_empty, merged, surplus
+from .fields import Change, changes, is_empty, merged, surplus
 from .sources import AGENT_LINKS, Sources
-from .state import refs_in
+from .state import Ref, refs_in
 from .steps import Plan, Step
 
 #: What `--clear-fields` empties when the file leaves it out.
@@ -21,6 +23,8 @@ _BLANKS |= {"instructions": "", "plugins": {"agent_pre_invoke": [], "agent_post_
 _TOGETHER = ("starter_prompts", "welcome_content", "icon", "compaction_settings", MORE)
 # A key that is gone from one of these is meant to go.
 _WHOLE = ("structured_output",)
+# IBM's CLI sets these in a request of their own.
+_AFTERWARDS = ("is_schedulable", "connection_ids")
 
 
 def levels(sources: Sources) -> dict[str, int]:
@@ -64,20 +68,36 @@ def plan_agents(plan: Plan) -> None:
         plan.add([step])
 
 
-def _create(plan: Plan, step: Step, body: Json) -> None:
-    def run() -> None:
-        plan.state.note(step.ref, id := plan.tenant.create(body["kind"], plan.state.resolved(body)))
-        if body.get("is_schedulable") is not None:
-            # IBM's CLI sets this in a request of its own.
-            plan.tenant.update("native", id, {"is_schedulable": body["is_schedulable"]})
+def _send(plan: Plan, body: Json, send: Callable[[Json], None]) -> None:
+    try:
+        send(resolved := plan.state.resolved(body))
+    except RequestError as error:
+        if "Skills not found" not in str(error):
+            raise
+        # Some servers take only a skill's name. IBM's CLI then does the same.
+        send(resolved | {"skills": [each.name if isinstance(each, Ref) else each for each in body["skills"]]})
 
-    step.action, step.run = "create", run
+
+def _create(plan: Plan, step: Step, body: Json) -> None:
+    def send(resolved: Json) -> None:
+        first = {key: value for key, value in resolved.items() if key != "connection_ids"}
+        plan.state.note(step.ref, id := plan.tenant.create(body["kind"], first))
+        if archive := plan.sources.packages.get(step.name):
+            plan.tenant.upload("native", id, archive)
+        if rest := {key: resolved[key] for key in _AFTERWARDS if key in resolved}:
+            plan.tenant.update("native", id, rest)
+
+    step.action, step.run = "create", partial(_send, plan, body, send)
 
 
 def _update(plan: Plan, step: Step, agent: Payload, row: Json) -> None:
     have, want = plan.state.linked(row), plan.state.linked(agent.declared)
+    named = {ref.name: ref for ref in want.get("skills", ()) if isinstance(ref, Ref)}
+    have["skills"] = [named.get(each, each) for each in have.get("skills") or ()]
     want |= {key: agent.full[key] for key in _WHOLE if key in want}
-    left_out = [key for key in _BLANKS if key not in want and not is_empty(have.get(key))]
+    archive = plan.sources.packages.get(step.name)
+    # What the tenant has filled in from a custom agent's manifest is not left out.
+    left_out = [key for key in _BLANKS if key not in want and not is_empty(have.get(key)) and not archive]
     if "--clear-fields" in plan.flags:
         want |= {key: _BLANKS[key] for key in left_out}
     elif left_out:
@@ -90,8 +110,16 @@ def _update(plan: Plan, step: Step, agent: Payload, row: Json) -> None:
     body = {key: have[key] for key in _TOGETHER if have.get(key)}
     body |= {key: value if key in _WHOLE else merged(have.get(key), value) for key, value in want.items()}
 
+    has_changes = bool(step.changes)
+    # Only a custom agent has code to download.
+    if archive and not (row.get("style") == "custom" and plan.has_code("native", row["id"], archive)):
+        step.changes.append(Change("code"))
+
     def run() -> None:
-        plan.tenant.update(row["kind"], row["id"], plan.state.resolved(body))
+        if has_changes:
+            _send(plan, body, partial(plan.tenant.update, row["kind"], row["id"]))
+        if archive and Change("code") in step.changes:
+            plan.tenant.upload("native", row["id"], archive)
 
     if step.changes:
         step.action, step.run = "update", run

@@ -1,6 +1,5 @@
 """Plans connections and their credentials. No step holds a credential's value where it could be shown."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -179,9 +178,12 @@ def _send(tenant: Tenant, side: _Side, bodies: dict[str, Json], stored: dict[str
         tenant.set_credentials(side.app_id, side.environment, part, body, exists=part in stored)
     if _RUNTIME not in bodies:
         # IBM's CLI sends these too for OAuth, and passes over a refusal.
-        with suppress(RequestError):
+        try:
             exists = tenant.credentials(side.app_id, side.environment, _RUNTIME) is not None
             tenant.set_credentials(side.app_id, side.environment, _RUNTIME, bodies[_APP], exists=exists)
+        except RequestError as error:
+            if error.passing:
+                raise
 
 
 def _missing(side: _Side, kind: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,12 @@ from wxokit.adk.tenant import Json
 # These are sent, and do not come back as they were.
 _NOT_READ_BACK = frozenset(
     {"spec_version", "agent_run_paramater", "plugin_name", "is_default_prompts", "is_default_message"}
+)
+_EXACT = (
+    "input_schema.properties",
+    "binding.python.connections",
+    "binding.langflow.connections",
+    "binding.flow.model.nodes",
 )
 
 
@@ -66,6 +73,27 @@ def surplus(have: Any, want: Any, route: str) -> Iterator[Change]:
                 yield from surplus(value, want[key], f"{route}.{key}")
             elif not is_empty(value):
                 yield Change(f"{route}.{key} is removed")
+
+
+def differences(have: Json, want: Json, prefix: str = "") -> list[Change]:
+    """The changes to a tool, with any parameter, connection or flow's node that only the tenant has."""
+    found = list(changes(have, want, prefix))
+    for route in _EXACT:
+        held, wanted = have, want
+        for key in route.split("."):
+            held, wanted = held.get(key) or {}, wanted.get(key) or {}
+        found += [Change(f"{prefix}{route}.{key}", value, None) for key, value in held.items() if key not in wanted]
+    return found
+
+
+def marked(description: str, mark: str) -> str:
+    """A description that ends in what the tenant has no other place for."""
+    return f"{description} [wxokit:{mark}]".lstrip()
+
+
+def unmarked(description: str | None) -> tuple[str, str | None]:
+    found = re.fullmatch(r"(?s)(.*?) ?\[wxokit:(\w+)\]", description or "")
+    return (found[1], found[2]) if found else (description or "", None)
 
 
 def merged(have: Any, want: Any) -> Any:

@@ -1,18 +1,20 @@
-"""Plans knowledge bases. Documents cannot be read back, so their hash ends the description."""
+"""Plans knowledge bases. Documents cannot be read back, so their hash ends the description.
 
-import re
+One with a content source gets its hash once the tenant has fetched the documents.
+"""
+
 from functools import partial
 
 from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Json
 
-from .fields import Change, changes, digest, merged
+from .fields import Change, changes, digest, marked, merged, unmarked
 from .sources import KnowledgeSource
-from .state import in_parallel, refs_in
+from .state import Ref, in_parallel, refs_in
 from .steps import Plan, Step
 
-_MARK = re.compile(r" ?\[wxokit:(\w+)\]$")
 _FAILED = ("error", "not_ready")
+_SYNCING = ("started", "in_progress", "ready_for_promotion")
 _TIME_LIMIT = 1200
 
 
@@ -36,25 +38,55 @@ def _wait(plan: Plan, id: str) -> None:
     plan.wait_until(is_ready, _TIME_LIMIT, "Indexing")
 
 
+def _fetch(plan: Plan, ref: Ref, id: str | None, body: Json, hash: str) -> None:
+    tenant = plan.tenant
+    known = id or tenant.create("knowledge_base", body)
+    plan.state.note(ref, known)
+
+    def is_syncing() -> bool:
+        return _synced(tenant.knowledge_status(known)) in _SYNCING
+
+    def has_ended() -> bool:
+        status = tenant.knowledge_status(known)
+        if _synced(status) == "failed":
+            raise AdkError(f"Its documents were not fetched: {status.get('sync_state_msg') or 'the sync failed'}.")
+        return _synced(status) == "stable"
+
+    plan.wait_until(lambda: not is_syncing(), _TIME_LIMIT, "An earlier sync")
+    if id:
+        tenant.update("knowledge_base", id, body)
+    tenant.sync(known, lambda: is_syncing() or None)
+    plan.wait_until(has_ended, _TIME_LIMIT, "The sync")
+    tenant.update("knowledge_base", known, {"description": marked(body["description"], hash)})
+
+
+def _synced(status: Json) -> str:
+    return str(status.get("sync_state") or "").lower()
+
+
+def _paths(body: Json) -> set[str]:
+    return {each["path"] if isinstance(each, dict) else each for each in body.get("documents") or ()}
+
+
 def _knowledge_base(plan: Plan, source: KnowledgeSource) -> Step:
     (full, declared), tenant = source.payload, plan.tenant
-    step = Step("knowledge_base", full["name"])
-    row = plan.state.find(step.ref)
+    step, is_fetched = Step("knowledge_base", full["name"]), "content_source" in full
+    row, has_documents = plan.state.find(step.ref), is_fetched or bool(source.documents)
     have = plan.state.linked(row or {})
     plan.bound.update(refs_in(full))
-    mark = _MARK.search(have.get("description") or "")
-    have["description"] = _MARK.sub("", have.get("description") or "")
+    have["description"], mark = unmarked(have.get("description"))
     kept = {key: have[key] for key in ("description", "vector_index", "conversational_search_tool") if have.get(key)}
-    body = merged(merged(full, kept), declared)
+    body = ({"description": ""} if has_documents else {}) | merged(merged(full, kept), declared)
     hash = digest([declared, source.documents, source.urls])
     if source.documents:
-        body["description"] = f"{body.get('description', '')} [wxokit:{hash}]".lstrip()
+        body["description"] = marked(body["description"], hash)
 
     def run() -> None:
-        id = tenant.save_knowledge_base(
-            row["id"] if row else None, plan.state.resolved(body), source.documents, source.urls
-        )
-        plan.state.note(step.ref, id)
+        id, resolved = row["id"] if row else None, plan.state.resolved(body)
+        if is_fetched:
+            _fetch(plan, step.ref, id, resolved, hash)
+            return
+        plan.state.note(step.ref, id := tenant.save_knowledge_base(id, resolved, source.documents, source.urls))
         if source.documents:
             _wait(plan, id)
 
@@ -62,19 +94,22 @@ def _knowledge_base(plan: Plan, source: KnowledgeSource) -> Step:
         step.action, step.run = "create", run
         return step
     # The hash stands for any setting that does not come back.
-    compared = {
-        key: value for key, value in declared.items() if key != "kind" and (key in have or not source.documents)
-    }
+    compared = {key: value for key, value in declared.items() if key != "kind" and (key in have or not has_documents)}
     step.changes = list(changes(have, plan.state.linked(compared)))
     step.guard_blanks()
-    status = tenant.knowledge_status(row["id"]) if source.documents or have.get("prioritize_built_in_index") else {}
-    if source.documents and (not mark or mark[1] != hash or _index(status) in _FAILED):
+    status = tenant.knowledge_status(row["id"]) if has_documents or have.get("prioritize_built_in_index") else {}
+    has_failed = _synced(status) == "failed" if is_fetched else _index(status) in _FAILED
+    if has_documents and (mark != hash or has_failed) and all(each.field != "documents" for each in step.changes):
         step.changes.append(Change("documents"))
-    held = [each.get("metadata", {}).get("original_file_name", "") for each in status.get("documents") or ()]
+    if is_fetched and have.get("content_source"):
+        removed = _paths(have) - _paths(full)
+    else:
+        held = {each.get("metadata", {}).get("original_file_name", "") for each in status.get("documents") or ()}
+        removed = held - source.documents.keys()
     if step.changes:
         step.action, step.run = "update", run
-        if removed := sorted(set(held) - source.documents.keys()):
-            step.needs["--delete-documents"] = f"this deletes {', '.join(removed)} from it"
+        if removed:
+            step.needs["--delete-documents"] = f"this deletes {', '.join(sorted(removed))} from it"
     elif source.documents and _index(status) != "ready":
         step.action, step.run = "update", partial(_wait, plan, row["id"])
         step.notes.append("it is still being indexed, so this waits")

@@ -39,12 +39,34 @@ def make_plan(sources: Sources, tenant: Tenant, flags: Iterable[str] = ()) -> Pl
         Step("file", label, "skip", needs={"--skip-unsupported": f"{what} must be imported with `orchestrate`"})
         for label, what in sources.unsupported.items()
     )
+    _check_workspaces(plan)
     for user, refs in uses.items():
         for ref in refs:
-            if not (plan.state.find(ref) or ref in planned or ref in sources.labels or sources.has_in_a_toolkit(ref)):
+            if sources.is_dropped(ref):
+                plan.problems.append(f"{sources.labels[user]}: {ref} is not among that toolkit's tools. Remove it.")
+            elif not (plan.state.find(ref) or ref in planned or ref in sources.labels or sources.has_in_a_toolkit(ref)):
                 plan.problems.append(
                     f"{sources.labels[user]}: {ref} is neither in the project nor on the tenant. "
                     "Add it, or correct the name."
                 )
     plan.steps.sort(key=lambda step: (step.stage, step.name))
     return plan
+
+
+def _check_workspaces(plan: Plan) -> None:
+    """IBM's CLI would take the active workspace over a file's, and a file's only where none is active."""
+    tenant = plan.tenant
+    for label, name in plan.sources.workspaces.items():
+        if name.lower() == tenant.workspace_name.lower():
+            continue
+        if tenant.target.has_workspaces:
+            plan.problems.append(
+                f"{label}: is for the workspace {name!r}, and this deploy is to {tenant.workspace_name!r}. "
+                "Set WXO_WORKSPACE, or remove the file's `workspace`."
+            )
+        else:
+            plan.warnings.append(f"{label}: its workspace {name!r} is passed over, since this tenant has none.")
+    here = tenant.workspace.get("workspace_id")
+    for step in plan.writes if here else ():
+        if ((plan.state.find(step.ref) or {}).get("workspace_id") or here) != here:
+            step.notes.append(f"it is not in {tenant.workspace_name!r}, and is changed for all who share it")

@@ -1,20 +1,29 @@
-"""Lints and builds a project for deploying. Nothing here loads the ADK or reaches a tenant."""
+"""Lints and builds a project for deploying. Nothing here loads the ADK into this process, or reaches a tenant."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wxokit.adk.client import Worker
+from wxokit.adk.definitions import read_definitions
+from wxokit.adk.refusals import AdkError
 from wxokit.build import AnyBuilt, build
+from wxokit.build.python_toolkits import PythonToolkit, build_python_toolkit
 from wxokit.lint import lint
 from wxokit.lint.output.text import counted, render
 from wxokit.project.config import Project, SpecSettings
 from wxokit.project.deploy_credentials import Credentials
 from wxokit.project.errors import ProjectError, UsageError
 from wxokit.project.files import matcher
+from wxokit.project.python_files import import_roots
 from wxokit.project.resources import Resource, find_resources
 from wxokit.project.targets import Target, find_targets
 from wxokit.project.toolkits import ToolkitFile, checked_url
+
+_READ = ("connection", "agent", "custom_agent", "knowledge_base", "flow")
+#: How many of the project's files are run at once, each in a process with the ADK.
+_PROCESSES = 4
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Prepared:
     project: Project
     credentials: Credentials
     built: list[AnyBuilt]
+    python_toolkits: list[PythonToolkit]
     resources: list[Resource]
     warnings: list[str]
     #: Each file that cannot be deployed, and what it holds.
@@ -37,34 +47,45 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
 
     credentials = Credentials(project)
     warnings = _lint(project, is_excluded)
-    resources, packages, unsupported = [], [], {}
-    for resource in find_resources(project, is_excluded):
-        if what := _unsupported(resource):
-            unsupported[resource.label] = what
-            if resource.kind in ("toolkit", "custom_agent"):
-                packages.append((resource.path.parent / str(resource.document.get("package_root") or ".")).resolve())
-        elif resource.kind in ("connection", "agent", "knowledge_base", "flow"):
-            resources.append(resource)
+    found = list(find_resources(project, is_excluded))
+    packages = [each.package for each in found if each.package]
+
+    def is_packed(path: Path) -> bool:
+        return path.suffix == ".py" and any(map(path.is_relative_to, packages))
+
+    found = [each for each in found if not is_packed(each.path)]
+    unsupported = {each.label: _held(each) for each in found if each.kind == "other"}
+    warnings += [f"{each.label} is not deployed. {_advice(each)}" for each in found if each.kind == "stray"]
     targets = [
         target
         for target in find_targets(_with_backend(project, backend) if backend else project)
         if not is_excluded(_file(target, project))
-        if not (isinstance(target, Path) and any(map(target.is_relative_to, packages)))
+        if not (isinstance(target, Path) and (target.suffix != ".py" or is_packed(target)))
     ]
-    if not (targets or resources or unsupported):
-        raise ProjectError(f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project.")
+    with ThreadPoolExecutor(_PROCESSES) as pool:
+        kits = [each for each in found if each.kind == "toolkit" and each.document.get("kind") == "python"]
+        building = pool.map(lambda each: build_python_toolkit(project, each), kits)
+        defined = pool.map(lambda each: _defined(project, each), [each for each in found if each.kind == "definitions"])
+        # What one file imports from another comes from both.
+        once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
+        toolkits = list(building)
+    resources = [each for each in (*found, *once.values()) if each.kind in _READ and not is_excluded(each.path)]
+    if not (targets or resources or toolkits or unsupported):
+        nothing = f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project."
+        raise ProjectError("\n".join([nothing, *warnings]))
     with Worker() as worker:
         report = build(project, targets, worker, for_import=True)
     if report.errors:
         raise ProjectError("\n".join([*report.errors, "The project does not build."]))
     warnings += [warning for built in report.built for warning in built.warnings]
+    warnings += [warning for toolkit in toolkits for warning in toolkit.requirements.warnings]
     warnings += [
         f"{spec.label}: its server is still {spec.server}. Pass --backend, or set `server` in wxokit.toml."
         for spec in targets
         if isinstance(spec, SpecSettings) and spec.served_at and (spec.server or "").endswith(".example.com")
         if not backend
     ]
-    return Prepared(project, credentials, report.built, resources, warnings, unsupported)
+    return Prepared(project, credentials, report.built, toolkits, resources, warnings, unsupported)
 
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
@@ -75,19 +96,28 @@ def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
     return [f"lint has {counted(warnings, 'warning')}. See `wxokit lint`."] * bool(warnings)
 
 
-def _unsupported(resource: Resource) -> str | None:
-    document = resource.document
-    if resource.kind == "other":
-        return f"a file of kind {document['kind']}"
-    if resource.kind in ("agent", "knowledge_base") and not document:
-        return "an agent or knowledge base that is written in Python"
-    if resource.kind == "toolkit" and document.get("kind") == "python":
-        return "a Python toolkit, with the tool files in it,"
-    if resource.kind == "knowledge_base" and document.get("content_source"):
-        return "a knowledge base with a content_source"
-    if resource.kind == "flow" and document and "spec" not in document:
-        return "a Langflow flow"
-    return "a custom agent" if resource.kind == "custom_agent" else None
+def _defined(project: Project, code: Resource) -> list[Resource]:
+    try:
+        made = read_definitions(code.path, import_roots(code.path, project.root))
+    except AdkError as error:
+        raise ProjectError(f"{code.label}: does not load: {error}.") from None
+    return [Resource("knowledge_base" if each["kind"] == "knowledge_base" else "agent", at, each) for at, each in made]
+
+
+def _held(other: Resource) -> str:
+    return f"a file of kind {other.document['kind']}" if other.document else "a toolkit or model written in Python"
+
+
+def _advice(stray: Resource) -> str:
+    if stray.path.suffix == ".md":
+        remedy = "If it is a skill for agents, import it with `orchestrate skills import`"
+    elif stray.path.suffix == ".py":
+        remedy = "If it defines an agent or a knowledge base, write `NAME = Agent(...)` at its top level"
+    elif stray.document:
+        remedy = "Add its `spec_version` and `kind`, or if it is a voice or a model, import it with `orchestrate`"
+    else:
+        remedy = "It is too large to read. If it is one of the ADK's files, import it with `orchestrate`"
+    return f"{remedy}. To silence this, list it in `exclude` under [deploy] in wxokit.toml."
 
 
 def _file(target: Target, project: Project) -> Path:

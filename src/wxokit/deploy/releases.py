@@ -7,6 +7,7 @@ from functools import cache, partial
 from wxokit.adk import payloads
 from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Json, Tenant
+from wxokit.build.archives import unzipped
 
 from .agents import levels
 from .fields import digest
@@ -17,9 +18,10 @@ from .tools import hash_of
 
 _TIME_LIMIT = 300
 _FIELDS = {
-    "agent": frozenset[str]().union(*payloads.AGENT_FIELDS.values()) - {"version", "change_log"},
+    "agent": frozenset[str]().union(*payloads.AGENT_FIELDS.values(), ["connection_ids"]) - {"version", "change_log"},
     "tool": payloads.TOOL_FIELDS - {"version", "change_log"},
     "knowledge_base": frozenset({"description", "conversational_search_tool"}),
+    "toolkit": frozenset({"python"}),
 }
 
 
@@ -27,6 +29,9 @@ def plan_releases(plan: Plan, tools: dict[str, ToolSource]) -> None:
     depth = levels(plan.sources)
     changed = {step.ref for step in plan.writes if step.kind != "connection"}
     hashes = {Ref("tool", name): hash_of(tool) for name, tool in tools.items()}
+    uploads = {Ref("toolkit", name): each.archive for name, each in plan.sources.toolkits.items()}
+    uploads |= {Ref("agent", name): archive for name, archive in plan.sources.packages.items()}
+    hashes |= {ref: digest(unzipped(archive)[0]) for ref, archive in uploads.items() if archive}
     lock, read_again = threading.Lock(), cache(lambda: State(plan.tenant, plan.sources.labels))
 
     def mark(state: State, agent: Ref) -> str:

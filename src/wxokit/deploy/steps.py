@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from wxokit.adk.refusals import AdkError
-from wxokit.adk.tenant import Tenant
+from wxokit.adk.tenant import Json, Tenant
+from wxokit.build.archives import unzipped
 
 from .fields import Change
-from .sources import Sources
+from .sources import TRACE, Sources
 from .state import Ref, State
 
 #: `resend` is a write whose need cannot be told, since the tenant does not show what it has.
@@ -91,6 +92,14 @@ class Plan:
             for flag, reason in step.needs.items():
                 if flag not in self.flags:
                     self.problems.append(f"{step.ref}: {reason}. Pass {flag} to go ahead.")
+
+    def connections(self, declared: Json, held: Json, *, observable: bool) -> Json:
+        """What a tool or a toolkit is to be bound to. `held` is the part of the tenant's that has its connections."""
+        kept = {key: ref for key, ref in (held.get("connections") or {}).items() if ref == TRACE or not declared}
+        return declared | kept | ({TRACE.name: TRACE} if observable and TRACE.name in self.sources.connections else {})
+
+    def has_code(self, kind: str, id: str, archive: bytes) -> bool:
+        return unzipped(self.tenant.download(kind, id))[0] == unzipped(archive)[0]
 
     def wait_until(self, is_over: Callable[[], bool], seconds: float, what: str) -> None:
         deadline = time.monotonic() + seconds

@@ -1,4 +1,4 @@
-"""Plans Python, OpenAPI and flow tools.
+"""Plans Python, OpenAPI, Langflow and flow tools.
 
 A tool's tags say whose it is and what was uploaded. The hash is off the tool while its upload is under way, so no
 interruption leaves old or no code under a hash that says otherwise.
@@ -16,8 +16,8 @@ from wxokit.build.archives import unzipped, zipped
 from wxokit.project.documents import shown
 from wxokit.project.python_files import import_roots
 
-from .fields import Change, changes, covers, digest
-from .sources import TRACE, ToolSource
+from .fields import Change, covers, differences, digest
+from .sources import ToolSource
 from .state import Ref, in_parallel, refs_in
 from .steps import Plan, Step
 
@@ -35,7 +35,11 @@ def plan_tools(plan: Plan) -> dict[str, ToolSource]:
 
 def hash_of(tool: ToolSource) -> str:
     # An OpenAPI tool runs from its binding. Its upload is the whole spec, which changes with any operation.
-    return digest([tool.spec, tool.files if "python" in tool.spec["binding"] else None])
+    return digest([tool.spec, tool.files if _has_code(tool) else None])
+
+
+def _has_code(tool: ToolSource) -> bool:
+    return bool(tool.files) and "openapi" not in tool.spec["binding"]
 
 
 def _flows(plan: Plan) -> dict[str, ToolSource]:
@@ -66,28 +70,13 @@ def _bound(plan: Plan, tool: ToolSource, have: Json) -> Json:
     """The tool's binding, with the connections that it is to have."""
     binding: Json = deepcopy(tool.spec["binding"])
     held = have.get("binding") or {}
-    if "python" in binding:
-        before = (held.get("python") or {}).get("connections") or {}
-        connections = tool.connections | {
-            key: ref for key, ref in before.items() if ref == TRACE or not tool.connections
-        }
-        connections |= {TRACE.name: TRACE} if tool.observable and TRACE.name in plan.sources.connections else {}
-        binding["python"] |= {"connections": connections} if connections else {}
+    if kind := next((each for each in ("python", "langflow") if each in binding), None):
+        connections = plan.connections(tool.connections, held.get(kind) or {}, observable=tool.observable)
+        binding[kind] |= {"connections": connections} if connections else {}
     elif "openapi" in binding:
         connection = next(iter(tool.connections.values()), (held.get("openapi") or {}).get("connection_id"))
         binding["openapi"] |= {"connection_id": connection} if connection else {}
     return binding
-
-
-def _differences(have: Json, want: Json) -> list[Change]:
-    """Unlike `changes`, this sees a parameter, a connection or a flow's node that only the tenant has."""
-    found = list(changes(have, want))
-    for route in ("input_schema.properties", "binding.python.connections", "binding.flow.model.nodes"):
-        held, wanted = have, want
-        for key in route.split("."):
-            held, wanted = held.get(key) or {}, wanted.get(key) or {}
-        found += [Change(f"{route}.{key}", value, None) for key, value in held.items() if key not in wanted]
-    return found
 
 
 def _tag(tags: list[str], prefix: str) -> str | None:
@@ -109,13 +98,13 @@ def _tool(plan: Plan, tool: ToolSource) -> Step:
         step.action, step.run = "create", partial(_write, plan, tool, body, None, upload=True)
         return step
 
-    step.changes, owner = _differences(have, want), _tag(tags, OWNER)
+    step.changes, owner = differences(have, want), _tag(tags, OWNER)
     if owner:
         is_current = _tag(tags, HASH) == hash_of(tool)
     else:
         is_current, owner = _inspect(plan, tool, row, is_alike=not step.changes)
-    if not is_current and ("python" in want["binding"] or not step.changes):
-        step.changes.append(Change("code" if "python" in want["binding"] else "definition"))
+    if not is_current and (_has_code(tool) or not step.changes):
+        step.changes.append(Change("code" if _has_code(tool) else "definition"))
     if owner != plan.sources.owner and (step.changes or owner or "--adopt" in plan.flags):
         step.changes.append(Change("owner", owner, plan.sources.owner))
         step.needs["--adopt"] = f"it belongs to {owner}" if owner else "it exists, and was not deployed by wxokit"

@@ -1,4 +1,4 @@
-"""Finds and reads the ADK's files that are not built: connections, agents, knowledge bases and flows."""
+"""Finds and reads the ADK's files that are not tool files or specs: connections, agents, flows and so on."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,14 +17,22 @@ from .kinds import Kind, classify, may_be_adk_file, outline
 from .toolkits import BUILT_LINE
 
 _FLOW = re.compile(rb"(?m)^@(?:[\w.]+\.)?flow\b")
-_IN_PYTHON = re.compile(rb"(?m)^\w+ *= *(?:Agent|ExternalAgent|AssistantAgent|KnowledgeBase)\(")
+_BUILDER = re.compile(rb"agent_builder(?:\.| import .*\b)(?:agents|knowledge_bases|toolkits|models|model_policies)\b")
+_ASSIGNED = rb"(?m)^\w+ *(?::[^=\n]+)?= *(?:\w+\.)*"
+_DEFINITION = rb"(?:Agent|ExternalAgent|AssistantAgent|KnowledgeBase)\("
+# Voices, which have no `kind`, and models.
+_OTHER_TEXT = re.compile(rb"speech_to_text|text_to_speech|virtual-(?:model|policy)/")
+_FOLDERS = re.compile(r"agents|connections|toolkits|knowledge[_-]?bases?|channels")
 
 
 @dataclass(frozen=True)
 class Resource:
-    """Of kind `other` are the ADK's models, voices, channels and so on."""
+    """Python code has no document: a `flow`, or the `definitions` of agents and knowledge bases.
 
-    kind: Kind | Literal["other"]
+    Of kind `other` are the ADK's models, channels and so on. A `stray` file only looks as if it were meant for it.
+    """
+
+    kind: Kind | Literal["definitions", "other", "stray"]
     path: Path
     document: dict[str, Any]
 
@@ -32,19 +40,30 @@ class Resource:
     def label(self) -> str:
         return shown(self.path)
 
+    @property
+    def package(self) -> Path | None:
+        """The folder of a custom agent's or a Python toolkit's code."""
+        if self.kind == "custom_agent":
+            return self.path.parent
+        given = self.document.get("package_root") if self.document.get("kind") == "python" else None
+        return (self.path.parent / str(given).replace("\\", "/").replace("\0", "")).resolve() if given else None
+
 
 def find_resources(project: Project, is_excluded: Callable[[Path], bool]) -> Iterator[Resource]:
-    """A flow or an agent that is written in Python has no document."""
-    for path in walk(project.root, ".yaml", ".yml", ".json", ".py"):
-        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or is_excluded(path):
+    for path in walk(project.root, ".yaml", ".yml", ".json", ".py", "skill.md"):
+        if not path.is_file() or is_excluded(path):
+            continue
+        if path.stat().st_size > MAX_FILE_BYTES:
+            yield from [Resource("stray", path, {})] * (path.suffix != ".py" and _is_in_an_adk_folder(path, "flows"))
             continue
         data = path.read_bytes()
         if path.suffix == ".py":
             if b"ibm_watsonx_orchestrate" in data and not path.name.startswith("test_"):
-                yield from [Resource("flow", path, {})] * bool(_FLOW.search(data))
-                yield from [Resource("agent", path, {})] * bool(_IN_PYTHON.search(data))
-        elif may_be_adk_file(data.replace(b"\0", b"")) and not data.startswith(BUILT_LINE.encode()):
-            yield from _read(path, data)
+                yield from _in_python(path, data)
+        elif path.suffix.lower() == ".md":
+            yield from [Resource("stray", path, {})] * (path.name == "SKILL.md")
+        elif not data.startswith(BUILT_LINE.encode()):
+            yield from _read(path, data.replace(b"\0", b""))
 
 
 def read_adk_file(path: Path) -> Any:
@@ -57,16 +76,39 @@ def read_adk_file(path: Path) -> Any:
         raise ProjectError(f"{shown(path)}:{line}: {error.problem}. {error.remedy}") from None
 
 
+def _is_in_an_adk_folder(path: Path, *more: str) -> bool:
+    return path.parent.name in more or bool(_FOLDERS.fullmatch(path.parent.name))
+
+
+def _in_python(path: Path, data: bytes) -> Iterator[Resource]:
+    if _FLOW.search(data):
+        yield Resource("flow", path, {})
+    if _BUILDER.search(data):
+        if re.search(_ASSIGNED + _DEFINITION, data):
+            yield Resource("definitions", path, {})
+        elif re.search(rb"\b" + _DEFINITION, data):
+            # It may be a script that does its own importing, so it is not run.
+            yield Resource("stray", path, {})
+        if re.search(_ASSIGNED + rb"(?:BaseToolkit|VirtualModel|ModelPolicy)\(", data):
+            yield Resource("other", path, {})
+
+
 def _read(path: Path, data: bytes) -> Iterator[Resource]:
+    is_other = bool(_OTHER_TEXT.search(data))
+    if not (may_be_adk_file(data) or is_other or _is_in_an_adk_folder(path)):
+        return
     try:
-        document = read_adk_file(path)
-    except ProjectError:
-        keys = outline(data.replace(b"\0", b"").decode(errors="ignore"), is_json=path.suffix.lower() == ".json")
-        if classify(keys, path.parent.name) in (None, "openapi", "test_case"):
-            return
-        raise
-    if isinstance(document, dict):
-        if kind := classify(document, path.parent.name):
-            yield Resource(kind, path, document)
-        elif document.keys() >= {"spec_version", "kind"}:
-            yield Resource("other", path, document)
+        document, error = read_adk_file(path), None
+    except ProjectError as unreadable:
+        document, error = outline(data.decode(errors="ignore"), is_json=path.suffix.lower() == ".json"), unreadable
+    if not isinstance(document, dict):
+        return
+    keys = document.keys()
+    if kind := classify(document, path.parent.name):
+        if error and kind not in ("openapi", "test_case"):
+            raise error
+        yield Resource(kind, path, document)
+    elif keys >= {"spec_version", "kind"}:
+        yield Resource("other", path, document)
+    elif "spec_version" in keys or (keys & {"name", "app_id"} and (is_other or _is_in_an_adk_folder(path))):
+        yield Resource("stray", path, document)

@@ -1,0 +1,94 @@
+"""Builds a Python toolkit. Its folder travels as it is, so that its tools share their modules and what those hold."""
+
+import os
+import re
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import wxokit
+from wxokit.adk.python_toolkits import describe_toolkit
+from wxokit.adk.refusals import AdkError
+from wxokit.project.config import Project
+from wxokit.project.documents import shown
+from wxokit.project.errors import ProjectError
+from wxokit.project.resources import Resource
+
+from .packages import package_files
+from .proof import without_connections
+from .requirements import Requirements
+
+Json = dict[str, Any]
+
+_USES_WXOKIT = re.compile(rb"(?m)^\s*(?:from|import)\s+wxokit\b")
+# IBM's CLI takes no tools from `scripts`. Tests need packages that the platform lacks.
+_NO_TOOLS = re.compile(r"(?:^|/)(?:scripts/|tests?/|test_[^/]*$|conftest\.py$|setup\.py$|__main__\.py$)")
+# As a built tool file does first. A key_value connection is the team's, so all threads see the same entries.
+_EXPORT = b'\nimport_module(".runtime.connections", __name__).export_key_values()\n'
+
+
+@dataclass(frozen=True)
+class PythonToolkit:
+    """`connections` are those that its tools expect, or that wxokit.toml gives their files."""
+
+    resource: Resource
+    files: dict[str, bytes]
+    requirements: Requirements
+    tools: list[Json]
+    connections: list[str]
+    observable: bool
+
+
+def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
+    where, folder = resource.label, resource.package
+    if not folder or not folder.is_dir():
+        raise ProjectError(f"{where}: needs `package_root`, the folder of its tools. Write its path from this file's.")
+    paths = package_files(resource.path, folder, project.root / "dist", project.root)
+    requirements = Requirements(paths.pop("requirements.txt", None))
+    files = {name: path.read_bytes() for name, path in paths.items()}
+    sources = [name for name in files if name.endswith(".py") and not _NO_TOOLS.search(name)]
+    if any(_USES_WXOKIT.search(files[name]) for name in sources):
+        files |= _runtime()
+    modules = [name.removesuffix(".py").replace("/", ".") for name in sources]
+    if odd := next((name for name in sources if not re.fullmatch(r"[\w/]+\.py", name)), None):
+        raise ProjectError(f"{shown(paths[odd])}: the platform refuses this path. Use letters, digits and underscores.")
+    try:
+        found = _load(files, modules, requirements, resource.document.get("environment") or {})
+    except AdkError as error:
+        missing = re.search(r"^ModuleNotFoundError.*: No module named '([\w.]+)'$", str(error))
+        advice = f" {requirements.explain_missing(missing[1])} Only {shown(folder)} travels." if missing else ""
+        raise ProjectError(f"{where}: the toolkit does not load: {error}.{advice}") from None
+    tools = [each["spec"] for each in found]
+    _check(where, [tool["name"] for tool in tools])
+    connections = [app_id for path in paths.values() for app_id in project.settings(path).connections]
+    connections += [app_id for each in found for app_id in each["connections"]]
+    return PythonToolkit(resource, files, requirements, tools, connections, any(each["observable"] for each in found))
+
+
+def _runtime() -> dict[str, bytes]:
+    package = Path(wxokit.__file__).parent
+    paths = sorted((package / "runtime").rglob("*.py"))
+    files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in paths}
+    return {"wxokit/__init__.py": (package / "__init__.py").read_bytes() + _EXPORT} | files
+
+
+def _load(files: dict[str, bytes], modules: list[str], requirements: Requirements, given: Json) -> list[Json]:
+    variables = without_connections(dict(os.environ)) | {str(key): str(value) for key, value in given.items()}
+    variables |= {"WXOKIT_TRACE": "off", "PYTHON_DOTENV_DISABLED": "1"}
+    with tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True) as folder:
+        for name, content in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        return describe_toolkit(Path(folder), modules, requirements.modules, variables)
+
+
+def _check(where: str, names: list[str]) -> None:
+    if not names:
+        raise ProjectError(f"{where}: its package_root defines no tool. Put @observable_tool on a function there.")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ProjectError(f"{where}: {count} of its tools are named {name}. Rename one.")
+        if not re.fullmatch(r"\w+", name):
+            raise ProjectError(f"{where}: the platform refuses the name {name!r}. Use letters, digits and `_`.")
