@@ -1,6 +1,7 @@
 """Each request of a deploy fails in turn, in each way. The command tells the truth, and running it again converges.
 
-For speed, a project is built once, and requests reach the fake tenant with no socket between.
+For speed, a project is built once, and requests reach the fake tenant with no socket between. Without
+`--full-sweep`, only the first deploy of the usual kinds meets every fault, and the others two at each write.
 """
 
 import json
@@ -155,11 +156,14 @@ def update(project, tenant):
     project.write({"knowledge/a.txt": "Second.", "connections/api.yaml": connection("api", "api_key")})
 
 
-def faults(request, is_full):
+def faults(request, setting, is_full):
     every = [Fault(*each) for each in product(ANSWERS, (False, True), (False, True))]
     every = [each for each in every if each.lasting or each.kind != "killed"]
-    # To a client, a read that is done and then fails is one that only fails.
-    return [each for each in every if is_full or not (each.after and request[0].startswith("GET"))]
+    is_read = request[0].startswith("GET")
+    if is_full or setting is first:
+        # To a client, a read that is done and then fails is one that only fails.
+        return [each for each in every if is_full or not (each.after and is_read)]
+    return [] if is_read else [Fault("500", after=True, lasting=True), Fault("killed", after=False, lasting=True)]
 
 
 @pytest.mark.parametrize("setting", [first, first_of_the_rarer_kinds, update])
@@ -177,9 +181,13 @@ def test_each_request_in_turn(project, tenant, setting, monkeypatch, pytestconfi
     saved, start, trap = tenant.copy(), held(tenant), Trap(tenant)
     assert deploy().exit_code == 0
     end, expected = held(tenant), tenant.snapshot()
+    for key, row in expected.items():
+        is_code = {"python", "langflow"} & {*row, *row.get("binding", ())} and "toolkit_id" not in row
+        assert "upload" in row or not (is_code or row.get("style") == "custom"), f"{key} has no code"
+    assert setting is not update or expected["agents theirs"]["tools"] == ["<crm:update_deal>"]
     runs = Counter()
     for request in trap.seen:
-        for fault in faults(request, is_full):
+        for fault in faults(request, setting, is_full):
             tenant.restore(saved)
             sprung, done = Trap(tenant, request, fault), deploy()
             where = f"{request} {fault}\n{done.output}"
