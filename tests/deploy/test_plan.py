@@ -142,6 +142,7 @@ def test_what_may_be_meant_for_the_tenant_is_named(project):
         "agents/bare.yaml": "name: bare\ndescription: Has no kind.",
         "calm.yaml": "name: calm\ntext_to_speech: {provider: watson_tts}",
         "connections/api.json": '{"app_id": "api"}',
+        "kit.yaml": "kind: python\nname: kit",
         "make.py": f"from {BUILDER}.agents import Agent\ndef main():\n    Agent(name='a', description='b')",
         "skills/sums/SKILL.md": "---\nname: sums\n---\n",
         "what.yaml": "spec_version: v1\nname: what",
@@ -158,6 +159,15 @@ def test_a_project_in_another_folder(project, tmp_path):
     project.deploy(str(project.root))
     os.chdir(project.root / "tools")
     assert project.plan(code=0) == {}
+
+
+def test_a_fault_in_a_neighbouring_folder(project):
+    project.write({f"one/{name}": text for name, text in SMALL.items()})
+    project.write({".git/HEAD": "", "two/a.yaml": agent("a", "style: sideways")})
+    os.chdir("one")
+    assert "An empty wxokit.toml makes a folder one of its own." in project.deploy(code=1).stderr
+    project.write({"one/wxokit.toml": ""})
+    project.deploy()
 
 
 def test_names_stay_text(project, tenant):

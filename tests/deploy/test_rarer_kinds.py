@@ -12,6 +12,7 @@ from samples import (
     API,
     CONTENT_SOURCE,
     CUSTOM_AGENT,
+    KNOWLEDGE,
     LANGFLOW,
     OBSERVABLE,
     PYTHON_TOOLKIT,
@@ -199,3 +200,5 @@ def test_a_content_source(project, tenant):
     assert project.refused("--delete-documents")[0]["notes"] == ["this deletes /b.pdf from it"]
     project.deploy("--delete-documents")
     assert list(tenant.snapshot()["knowledge-bases drive"]["documents"]) == ["/a.pdf", "/c.pdf"]
+    project.write({"knowledge/drive.yaml": KNOWLEDGE.replace("manual", "drive"), "knowledge/a.txt": "First."})
+    assert "the tenant's has a content_source" in project.deploy("--delete-documents", code=1).stderr

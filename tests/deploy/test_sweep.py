@@ -53,19 +53,20 @@ class Trap:
 
     def __init__(self, tenant, chosen=None, fault=None):
         self.tenant, self.chosen, self.fault = tenant, chosen, fault
-        self.seen, self.counts, self.has_sprung = [], Counter(), False
+        self.seen, self.counts, self.sprung_by = [], Counter(), None
         tenant.fault = self
 
     def __call__(self, request, serve):
-        if self.has_sprung and self.fault.kind == "killed":
+        if self.sprung_by and self.fault.kind == "killed":
             return ANSWERS["killed"]
         subject = re.search(r"""name['"]: ['"](\w+)|'environment': '(\w+)""", str(request.body))
-        name = self.tenant.with_names(f"{request.method} {request.path} {request.query} {subject and subject[0]}")
+        exact = f"{request.method} {request.path} {request.query} {subject and subject[0]}"
+        name = self.tenant.with_names(exact)
         self.counts[name] += 1
         self.seen.append((name, self.counts[name]))
-        if self.seen[-1] != self.chosen and not (self.has_sprung and self.fault.lasting and name == self.chosen[0]):
+        if self.seen[-1] != self.chosen and not (exact == self.sprung_by and self.fault.lasting):
             return serve()
-        self.has_sprung = True
+        self.sprung_by = exact
         if self.fault.after:
             serve()
         return ANSWERS[self.fault.kind]
@@ -191,7 +192,7 @@ def test_each_request_in_turn(project, tenant, setting, monkeypatch, pytestconfi
             tenant.restore(saved)
             sprung, done = Trap(tenant, request, fault), deploy()
             where = f"{request} {fault}\n{done.output}"
-            assert sprung.has_sprung, where
+            assert sprung.sprung_by, where
             runs[done.exit_code] += 1
             if done.exit_code:
                 assert (done.exit_code, fault.lasting) == (1, True), where

@@ -281,8 +281,11 @@ def test_a_flow_is_updated_in_place(project, tenant):
     project.write(SMALL | {"flows/twice.py": FLOW})
     project.deploy()
     tenant.writes()
+    project.write(
+        {"generated/twice.json": json.dumps(tenant.named("tools", "count_twice")["binding"]["flow"]["model"])}
+    )
     project.edit("flows/twice.py", ', aflow.tool("count", name="again")', "")
-    project.deploy()
+    assert "generated/twice.json is passed over, since flows/twice.py defines" in project.deploy().stderr
     assert tenant.writes() == ["PUT tools/<count_twice>"]
     assert "again" not in tenant.named("tools", "count_twice")["binding"]["flow"]["model"]["nodes"]
 

@@ -18,7 +18,6 @@ from ibm_watsonx_orchestrate.agent_builder.toolkits.types import (
     ToolkitSpec,
 )
 from ibm_watsonx_orchestrate.agent_builder.tools.flow_tool import create_flow_json_tool
-from ibm_watsonx_orchestrate.agent_builder.tools.langflow_tool import create_langflow_tool
 from ibm_watsonx_orchestrate.agent_builder.tools.types import ToolSpec
 from ibm_watsonx_orchestrate.cli.commands.connections import connections_controller
 
@@ -109,6 +108,7 @@ def flow(model: Json, where: str) -> Json:
 
 def langflow(document: Json, given: list[str], where: str) -> tuple[Json, list[str]]:
     """Its tool, and its requirements: the runner, those that are given, and what its components import."""
+    from ibm_watsonx_orchestrate.agent_builder.tools.langflow_tool import create_langflow_tool
     from ibm_watsonx_orchestrate.cli.commands.tools import tools_controller as cli
 
     with refusals(where):

@@ -39,7 +39,7 @@ def _find(request: Json) -> list[Json]:
         for _, tool in inspect.getmembers(module, lambda member: isinstance(member, base)):
             # A tool that another module imports is there too, and may have been loaded under two names.
             home, function = tool.fn.__module__.removeprefix(f"{PACKAGE}."), tool.fn.__name__
-            key = home, function, tool.__tool_spec__.name
+            key = home.removesuffix(".__init__"), function, tool.__tool_spec__.name
             is_bound = getattr(module, function, None) in (tool, tool.fn)
             if is_bound and (home == name or not tools.get(key, [""])[0]):
                 tools[key] = name, tool

@@ -12,7 +12,8 @@ from wxokit.adk.transport import RequestError
 from wxokit.project.errors import ProjectError
 
 from .fields import Change, changes, is_empty, merged, surplus
-from .sources import AGENT_LINKS, Sources
+from .reading import AGENT_LINKS
+from .sources import Sources
 from .state import Ref, refs_in
 from .steps import Plan, Step
 

@@ -9,7 +9,7 @@ from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Json
 
 from .fields import Change, changes, digest, marked, merged, unmarked
-from .sources import KnowledgeSource
+from .reading import KnowledgeSource
 from .state import Ref, in_parallel, refs_in
 from .steps import Plan, Step
 
@@ -101,6 +101,8 @@ def _knowledge_base(plan: Plan, source: KnowledgeSource) -> Step:
     has_failed = _synced(status) == "failed" if is_fetched else _index(status) in _FAILED
     if has_documents and (mark != hash or has_failed) and all(each.field != "documents" for each in step.changes):
         step.changes.append(Change("documents"))
+    if have.get("content_source") and not is_fetched:
+        plan.problems.append(f"{step.ref}: the tenant's has a content_source, which stays. Add it, or rename one.")
     if is_fetched and have.get("content_source"):
         removed = _paths(have) - _paths(full)
     else:

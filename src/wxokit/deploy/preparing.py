@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wxokit.adk.client import Worker
-from wxokit.adk.definitions import read_definitions
 from wxokit.adk.refusals import AdkError
 from wxokit.build import AnyBuilt, build
-from wxokit.build.python_toolkits import PythonToolkit, build_python_toolkit
 from wxokit.lint import lint
 from wxokit.lint.output.text import counted, render
 from wxokit.project.config import Project, SpecSettings
@@ -21,6 +21,9 @@ from wxokit.project.resources import Resource, find_resources
 from wxokit.project.targets import Target, find_targets
 from wxokit.project.toolkits import ToolkitFile, checked_url
 
+if TYPE_CHECKING:
+    from wxokit.build.python_toolkits import PythonToolkit
+
 _READ = ("connection", "agent", "custom_agent", "knowledge_base", "flow")
 #: How many of the project's files are run at once, each in a process with the ADK.
 _PROCESSES = 4
@@ -31,7 +34,7 @@ class Prepared:
     project: Project
     credentials: Credentials
     built: list[AnyBuilt]
-    python_toolkits: list[PythonToolkit]
+    python_toolkits: list["PythonToolkit"]
     resources: list[Resource]
     warnings: list[str]
     #: Each file that cannot be deployed, and what it holds.
@@ -48,28 +51,11 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
     credentials = Credentials(project)
     warnings = _lint(project, is_excluded)
     found = list(find_resources(project, is_excluded))
-    packages = [each.package for each in found if each.package]
-
-    def is_packed(path: Path) -> bool:
-        return path.suffix == ".py" and any(map(path.is_relative_to, packages))
-
-    found = [each for each in found if not is_packed(each.path)]
     unsupported = {each.label: _held(each) for each in found if each.kind == "other"}
     warnings += [f"{each.label} is not deployed. {_advice(each)}" for each in found if each.kind == "stray"]
-    targets = [
-        target
-        for target in find_targets(_with_backend(project, backend) if backend else project)
-        if not is_excluded(_file(target, project))
-        if not (isinstance(target, Path) and (target.suffix != ".py" or is_packed(target)))
-    ]
-    with ThreadPoolExecutor(_PROCESSES) as pool:
-        kits = [each for each in found if each.kind == "toolkit" and each.document.get("kind") == "python"]
-        building = pool.map(lambda each: build_python_toolkit(project, each), kits)
-        defined = pool.map(lambda each: _defined(project, each), [each for each in found if each.kind == "definitions"])
-        # What one file imports from another comes from both.
-        once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
-        toolkits = list(building)
-    resources = [each for each in (*found, *once.values()) if each.kind in _READ and not is_excluded(each.path)]
+    targets = _targets(_with_backend(project, backend) if backend else project, found, is_excluded)
+    toolkits, defined = _run(project, found)
+    resources = [each for each in (*found, *defined) if each.kind in _READ and not is_excluded(each.path)]
     if not (targets or resources or toolkits or unsupported):
         nothing = f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project."
         raise ProjectError("\n".join([nothing, *warnings]))
@@ -90,13 +76,45 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
     findings = [each for each in lint([project.root]).findings if not is_excluded(Path(each.path).resolve())]
-    if errors := [render(each) for each in findings if each.severity == "error"]:
-        raise ProjectError("\n".join([f"lint found {counted(len(errors), 'error')}.", *errors]))
+    if errors := [each for each in findings if each.severity == "error"]:
+        lines = [f"lint found {counted(len(errors), 'error')}.", *map(render, errors)]
+        if not all(Path(each.path).resolve().is_relative_to(Path.cwd().resolve()) for each in errors):
+            lines.append(f"The project is all of {project.root}. An empty wxokit.toml makes a folder one of its own.")
+        raise ProjectError("\n".join(lines))
     warnings = sum(each.severity == "warning" for each in findings)
     return [f"lint has {counted(warnings, 'warning')}. See `wxokit lint`."] * bool(warnings)
 
 
+def _targets(project: Project, found: list[Resource], is_excluded: Callable[[Path], bool]) -> list[Target]:
+    """What is built one by one, which leaves out the tool files that travel with a toolkit or a custom agent."""
+    packages = [each.package for each in found if each.package]
+    return [
+        target
+        for target in find_targets(project)
+        if not is_excluded(_file(target, project))
+        if not (isinstance(target, Path) and (target.suffix != ".py" or any(map(target.is_relative_to, packages))))
+    ]
+
+
+def _run(project: Project, found: list[Resource]) -> tuple[list["PythonToolkit"], list[Resource]]:
+    """The Python toolkits, and the agents and knowledge bases that are written in Python."""
+    kits = [each for each in found if each.kind == "toolkit" and each.document.get("kind") == "python"]
+    files = [each for each in found if each.kind == "definitions"]
+    if not (kits or files):
+        return [], []
+    from wxokit.build.python_toolkits import build_python_toolkit
+
+    with ThreadPoolExecutor(_PROCESSES) as pool:
+        toolkits = pool.map(partial(build_python_toolkit, project), kits)
+        defined = pool.map(partial(_defined, project), files)
+        # What one file imports from another comes from both.
+        once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
+        return list(toolkits), list(once.values())
+
+
 def _defined(project: Project, code: Resource) -> list[Resource]:
+    from wxokit.adk.definitions import read_definitions
+
     try:
         made = read_definitions(code.path, import_roots(code.path, project.root))
     except AdkError as error:

@@ -11,7 +11,7 @@ from wxokit.build.archives import unzipped
 
 from .agents import levels
 from .fields import digest
-from .sources import ToolSource
+from .reading import ToolSource
 from .state import Ref, State, in_parallel
 from .steps import Plan, Step
 from .tools import hash_of

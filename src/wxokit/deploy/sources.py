@@ -1,84 +1,27 @@
-"""All that a project wants on a tenant, as IBM's CLI would send it, with a `Ref` wherever an id belongs."""
+"""All that a project wants on a tenant, by kind and name."""
 
-import json
 import os
 import re
-from collections.abc import Iterable
-from copy import deepcopy
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wxokit.adk import payloads
 from wxokit.adk.payloads import Payload
 from wxokit.adk.tenant import Json
-from wxokit.build.archives import zipped
-from wxokit.build.packages import package_files, packed
-from wxokit.build.proof import Built
-from wxokit.build.python_toolkits import PythonToolkit
-from wxokit.build.specs import BuiltSpec
-from wxokit.build.toolkits import BuiltToolkit, address, package_archive
-from wxokit.project.config import Project, variables_in
+from wxokit.build.toolkits import BuiltToolkit
+from wxokit.project.config import Project
 from wxokit.project.deploy_credentials import ENVIRONMENTS, Credentials
 from wxokit.project.deploy_owner import find_owner
-from wxokit.project.documents import read_bytes, read_text
 from wxokit.project.errors import ProjectError
-from wxokit.project.requirements import logical_lines
 from wxokit.project.resources import Resource
-from wxokit.project.specs import as_json
-from wxokit.project.targets import BUILT_KEY
-from wxokit.runtime.connections import sanitize
 from wxokit.runtime.secrets import is_secret_name
 
+from . import reading
 from .preparing import Prepared
+from .reading import ConnectionSource, KnowledgeSource, ToolkitSource, ToolSource
 from .state import Ref, leaves, refs_in
 
 #: The connection through which tools get their trace settings.
 TRACE = Ref("connection", "wxokit")
-#: The fields of an agent that list names, and the kind that each names.
-AGENT_LINKS = {
-    "tools": "tool",
-    "collaborators": "agent",
-    "knowledge_base": "knowledge_base",
-    "toolkits": "toolkit",
-    "skills": "skill",
-}
-_ID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
-_FORMAT = {"bundle-format": b"2.0.0\n"}
-
-
-@dataclass(frozen=True)
-class ToolSource:
-    """`files` is its upload, and `connections` those that the project declares for it."""
-
-    spec: Json
-    files: dict[str, bytes] = field(default_factory=dict)
-    connections: dict[str, Ref] = field(default_factory=dict)
-    observable: bool = False
-
-
-@dataclass(frozen=True)
-class ToolkitSource:
-    """`tools` are the names that it takes, or `*`. `secrets` are those in its URL or its variables."""
-
-    body: Json
-    tools: list[str]
-    archive: bytes | None
-    secrets: frozenset[str]
-    observable: bool = False
-
-
-@dataclass(frozen=True)
-class ConnectionSource:
-    body: Json
-    configurations: dict[str, Json]
-
-
-@dataclass(frozen=True)
-class KnowledgeSource:
-    payload: Payload
-    documents: dict[str, bytes]
-    urls: dict[str, str]
 
 
 class Sources:
@@ -102,31 +45,27 @@ class Sources:
         self.flows: list[Path] = []
         self.workspaces: dict[str, str] = {}
         for toolkit in prepared.python_toolkits:
-            self._python_toolkit(toolkit)
+            self._add_toolkit(reading.python_toolkit(toolkit), toolkit.resource.document, toolkit.resource.label)
         for built in prepared.built:
             if isinstance(built, BuiltToolkit):
-                self._toolkit(built)
+                self._add_toolkit(reading.mcp_toolkit(self.project, built), built.toolkit.document, built.label)
             else:
-                self._tools(built)
-        readers = {
-            "connection": self._connection,
-            "agent": self._agent,
-            "custom_agent": self._custom_agent,
-            "knowledge_base": self._knowledge,
-            "flow": self._flow,
-        }
+                self.tools |= {
+                    self._define("tool", each.spec["name"], built.label): each for each in reading.tools(built)
+                }
         for resource in prepared.resources:
-            readers[resource.kind](resource)
-            self._workspace(resource.document, resource.label)
+            self._add(resource)
         self._trace()
 
-    def define(self, kind: str, name: str, label: str) -> str:
+    def _define(self, kind: str, name: str, label: str, document: Json | None = None) -> str:
         if other := self.labels.get(ref := Ref(kind, name)):
             raise ProjectError(
                 f"{label}: {ref} is also defined in {other}. "
                 "Rename one, or list it in `exclude` under [deploy] in wxokit.toml."
             )
         self.labels[ref] = label
+        if document and document.get("workspace"):
+            self.workspaces[label] = str(document["workspace"])
         return name
 
     def uses(self) -> dict[Ref, list[Ref]]:
@@ -160,62 +99,32 @@ class Sources:
         variables.update(*(toolkit.secrets for toolkit in self.toolkits.values()))
         return self.credentials.values() | variables | {leaf for leaf in leaves(inline) if isinstance(leaf, str)}
 
-    def _workspace(self, document: Json, label: str) -> None:
-        if document.get("workspace"):
-            self.workspaces[label] = str(document["workspace"])
+    def _add_toolkit(self, toolkit: ToolkitSource, document: Json, label: str) -> None:
+        self.toolkits[self._define("toolkit", toolkit.body["name"], label, document)] = toolkit
 
-    def _tools(self, built: Built | BuiltSpec) -> None:
-        for tool in built.tools:
-            spec = deepcopy(tool.spec)
-            if isinstance(built, BuiltSpec):
-                files = {
-                    f"{built.settings.name}.openapi.json": as_json({BUILT_KEY: True} | built.conversion.spec).encode()
-                }
-            else:
-                spec["binding"]["python"]["requirements"] = lines = built.bundle.requirements.lines
-                files = built.bundle.files | _requirements(*lines, payloads.ADK_REQUIREMENT)
-                files |= {"tool-spec.json": json.dumps(spec, indent=2).encode()} if built.bundle.has_data else {}
-            source = ToolSource(
-                spec, files | _FORMAT, _bindings(built.connections), tool.observable and isinstance(built, Built)
-            )
-            self.tools[self.define("tool", tool.name, built.label)] = source
+    def _add(self, resource: Resource) -> None:
+        def define(kind: str, name: str) -> str:
+            return self._define(kind, name, resource.label, resource.document)
 
-    def _toolkit(self, built: BuiltToolkit) -> None:
-        toolkit, root = built.toolkit, self.project.root
-        document = toolkit.document | ({"url": address(toolkit)} if toolkit.url else {})
-        body = payloads.toolkit(document, built.label)
-        tools = list(toolkit.tools) or ["*"]
-        body["mcp"] |= {"tools": tools, "connections": _bindings(body["mcp"]["connections"])}
-        archive = package_archive(toolkit, root / "dist", root)
-        secrets = frozenset(os.environ[name] for name in variables_in(toolkit.url or ""))
-        self.toolkits[self.define("toolkit", toolkit.name, built.label)] = ToolkitSource(body, tools, archive, secrets)
-        self._workspace(document, built.label)
-
-    def _python_toolkit(self, built: PythonToolkit) -> None:
-        document, label, lines = built.resource.document, built.resource.label, built.requirements.lines
-        body = payloads.toolkit(document, label)
-        python = body["python"]
-        python["connections"] = _bindings([*python["connections"], *built.connections])
-        # As with IBM's CLI, a file that lists its tools' specs has the last word.
-        python.setdefault(
-            "tools", [each | {"binding": each["binding"] | {"requirements": lines}} for each in built.tools]
-        )
-        archive = zipped(built.files | _requirements(*lines, payloads.ADK_REQUIREMENT) | _FORMAT)
-        secrets = frozenset(str(value) for key, value in python.get("env", {}).items() if is_secret_name(key))
-        source = ToolkitSource(body, [each["name"] for each in python["tools"]], archive, secrets, built.observable)
-        self.toolkits[self.define("toolkit", body["name"], label)] = source
-        self._workspace(document, label)
-
-    def _connection(self, resource: Resource) -> None:
-        body, where = payloads.connection(resource.document, resource.label), resource.label
-        environments = resource.document.get("environments")
-        if not isinstance(environments, dict):
-            raise ProjectError(f"{where}: needs `environments`, with `draft` and `live` under it.")
-        name = self.define("connection", body["app_id"], where)
-        configurations = {
-            each: payloads.configuration(name, each, given, where) for each, given in environments.items()
-        }
-        self.connections[name] = ConnectionSource(body, configurations)
+        match resource.kind:
+            case "connection":
+                connection = reading.connection(resource)
+                self.connections[define("connection", connection.body["app_id"])] = connection
+            case "agent":
+                agent = reading.agent(resource)
+                self.agents[define("agent", agent.full["name"])] = agent
+            case "custom_agent":
+                agent, package = reading.custom_agent(self.project, resource)
+                name = define("agent", agent.full["name"])
+                self.agents[name], self.packages[name] = agent, package
+            case "knowledge_base":
+                knowledge = reading.knowledge_base(resource)
+                self.knowledge_bases[define("knowledge_base", knowledge.payload.full["name"])] = knowledge
+            case "flow" if resource.document:
+                tool = reading.flow(self.project, resource)
+                self.tools[define("tool", tool.spec["name"])] = tool
+            case "flow":
+                self.flows.append(resource.path)
 
     def _trace(self) -> None:
         given = {each: self.credentials.entries(TRACE.name, each) for each in ENVIRONMENTS}
@@ -227,90 +136,4 @@ class Sources:
                 raise ProjectError(f"{where}: a collector takes a token. Add WXOKIT_TRACE_TOKEN.")
         if any(given.values()) and TRACE not in self.labels:
             environments = {each: {"kind": "key_value", "type": "team"} for each in ENVIRONMENTS}
-            self._connection(
-                Resource("connection", self.project.root, {"app_id": TRACE.name, "environments": environments})
-            )
-
-    def _agent(self, resource: Resource) -> None:
-        payload = payloads.agent(resource.document, resource.label)
-        self.agents[self.define("agent", payload.full["name"], resource.label)] = Payload(*map(_linked_agent, payload))
-
-    def _custom_agent(self, resource: Resource) -> None:
-        path, root = resource.path, self.project.root
-        if path.name.lower() not in ("agent.yaml", "agent.yml"):
-            raise ProjectError(f"{resource.label}: the platform reads a custom agent's agent.yaml. Rename this file.")
-        payload = payloads.custom_agent(resource.document.get("name"), resource.label)
-        if connections := list(_bindings(self.project.settings(path).connections).values()):
-            payload = Payload(*(body | {"connection_ids": connections} for body in payload))
-        name = self.define("agent", payload.full["name"], resource.label)
-        self.agents[name], self.packages[name] = payload, packed(package_files(path, path.parent, root / "dist", root))
-
-    def _knowledge(self, resource: Resource) -> None:
-        payload = payloads.knowledge_base(resource.document, resource.label)
-        documents, urls = dict[str, bytes](), dict[str, str]()
-        # A content source's documents are paths in that source.
-        is_fetched = "content_source" in payload.full
-        for each in () if is_fetched else payload.full.pop("documents", ()):
-            given = each if isinstance(each, dict) else {"path": each}
-            path = resource.path.parent / given["path"]
-            if path.name in documents:
-                raise ProjectError(f"{resource.label}: two documents are named {path.name}. Rename one.")
-            documents[path.name] = read_bytes(path, 100_000_000)
-            urls |= {path.name: given["url"]} if given.get("url") else {}
-        for body in payload:
-            if not is_fetched:
-                body.pop("documents", None)
-            elif app_id := body["content_source"].pop("app_id", None):
-                body["content_source"]["connection_id"] = Ref("connection", app_id)
-            for index in body.get("conversational_search_tool", {}).get("index_config") or ():
-                index |= {"connection_id": Ref("connection", index["app_id"])} if index.get("app_id") else {}
-        name = self.define("knowledge_base", payload.full["name"], resource.label)
-        self.knowledge_bases[name] = KnowledgeSource(payload, documents, urls)
-
-    def _flow(self, resource: Resource) -> None:
-        if not resource.document:
-            self.flows.append(resource.path)
-            return
-        is_langflow = "spec" not in resource.document
-        tool = self._langflow(resource) if is_langflow else ToolSource(payloads.flow(resource.document, resource.label))
-        self.tools[self.define("tool", tool.spec["name"], resource.label)] = tool
-
-    def _langflow(self, resource: Resource) -> ToolSource:
-        path, settings = resource.path, self.project.settings(resource.path)
-        listing = settings.requirements or path.with_name("requirements.txt")
-        given = [line for _, line in logical_lines(read_text(listing))] if listing.is_file() else []
-        spec, lines = payloads.langflow(resource.document, given, resource.label)
-        files = {f"{path.stem}.json": path.read_bytes()} | _requirements(*lines) | _FORMAT
-        return ToolSource(spec, files, {app_id: Ref("connection", app_id) for app_id in settings.connections})
-
-
-def _requirements(*lines: str) -> dict[str, bytes]:
-    return {"requirements.txt": "".join(f"{line}\n" for line in lines).encode()}
-
-
-def _bindings(entries: Iterable[str]) -> dict[str, Ref]:
-    """An entry is `app_id` or `alias=app_id`. A key becomes part of a variable's name, so it is sanitised."""
-    bound: dict[str, Ref] = {}
-    for entry in entries:
-        alias, _, app_id = entry.rpartition("=")
-        bound.setdefault(sanitize(alias or app_id), Ref("connection", app_id))
-    return bound
-
-
-def _linked_agent(body: Json) -> Json:
-    body = deepcopy(body)
-    body |= {key: [Ref(kind, name) for name in body[key]] for key, kind in AGENT_LINKS.items() if key in body}
-    if "skills" in body:
-        # IBM's CLI takes a skill's id too.
-        body["skills"] = [ref.name if _ID.fullmatch(ref.name) else ref for ref in body["skills"]]
-    tools = [(each, "tool", "tool") for each in body.get("guidelines", ())]
-    tools += [(each, "plugin_name", "plugin_id") for phase in body.get("plugins", {}).values() for each in phase]
-    tools += [(body, "custom_join_tool", "custom_join_tool")] * (body.get("style") == "planner")
-    for holder, name, id in tools:
-        holder |= {id: Ref("tool", holder[name])} if holder.get(name) else {}
-    if voice := body.pop("voice_configuration", None):
-        body["voice_configuration_id"] = Ref("voice", voice)
-    if body.get("app_id"):
-        holder = body.setdefault("config", {}) if body.get("kind") == "assistant" else body
-        holder["connection_id"] = Ref("connection", body["app_id"])
-    return body
+            self._add(Resource("connection", self.project.root, {"app_id": TRACE.name, "environments": environments}))

@@ -13,7 +13,7 @@ from wxokit.adk.tenant import Json
 from wxokit.build.archives import unzipped
 
 from .fields import Change, changes, differences, marked, unmarked
-from .sources import ToolkitSource
+from .reading import ToolkitSource
 from .state import Ref, in_parallel, leaves, mapped, refs_in
 from .steps import Plan, Step
 

@@ -17,7 +17,7 @@ from wxokit.project.documents import shown
 from wxokit.project.python_files import import_roots
 
 from .fields import Change, covers, differences, digest
-from .sources import ToolSource
+from .reading import ToolSource
 from .state import Ref, in_parallel, refs_in
 from .steps import Plan, Step
 
@@ -44,7 +44,7 @@ def _has_code(tool: ToolSource) -> bool:
 
 def _flows(plan: Plan) -> dict[str, ToolSource]:
     sources, made = plan.sources, dict[str, ToolSource]()
-    pending = dict.fromkeys(sources.flows, "")
+    pending, homes = dict.fromkeys(sources.flows, ""), dict[str, str]()
     while pending:
         # A flow may use another, so those that fail are tried again for as long as any compiles.
         ours = {name: tool.spec for name, tool in (sources.tools | made).items()}
@@ -58,9 +58,14 @@ def _flows(plan: Plan) -> dict[str, ToolSource]:
                 continue
             del pending[file]
             for spec in (payloads.flow(model, shown(file)) for model in models):
-                if spec["name"] in sources.tools or spec["name"] in made:
-                    plan.problems.append(f"{shown(file)}: tool {spec['name']} is defined twice. Rename or exclude one.")
-                made[spec["name"]] = ToolSource(spec)
+                name, label = spec["name"], shown(file)
+                other = homes.get(name) or sources.labels.get(Ref("tool", name))
+                if name in sources.tools and "flow" in sources.tools[name].spec["binding"] and name not in made:
+                    # IBM's examples keep the compiled flow beside its source.
+                    plan.warnings.append(f"{other} is passed over, since {label} defines the flow {name} too.")
+                elif other:
+                    plan.problems.append(f"{label}: tool {name} is also defined in {other}. Rename or exclude one.")
+                made[name], homes[name] = ToolSource(spec), label
         if len(pending) == count:
             raise AdkError("\n".join(pending.values()))
     return made

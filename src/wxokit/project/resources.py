@@ -20,8 +20,8 @@ _FLOW = re.compile(rb"(?m)^@(?:[\w.]+\.)?flow\b")
 _BUILDER = re.compile(rb"agent_builder(?:\.| import .*\b)(?:agents|knowledge_bases|toolkits|models|model_policies)\b")
 _ASSIGNED = rb"(?m)^\w+ *(?::[^=\n]+)?= *(?:\w+\.)*"
 _DEFINITION = rb"(?:Agent|ExternalAgent|AssistantAgent|KnowledgeBase)\("
-# Voices, which have no `kind`, and models.
-_OTHER_TEXT = re.compile(rb"speech_to_text|text_to_speech|virtual-(?:model|policy)/")
+# These show a voice, which has no `kind`, and what `classify` takes only with a `spec_version`, or not at all.
+_OTHER_TEXT = re.compile(rb"speech_to_text|text_to_speech|virtual-(?:model|policy)/|kind\W+(?:python|channel)\b")
 _FOLDERS = re.compile(r"agents|connections|toolkits|knowledge[_-]?bases?|channels")
 
 
