@@ -57,6 +57,9 @@ class _Toolkit:
             part["tools"] = [tool | {"binding": tool["binding"] | bound} for tool in part["tools"]]
             if version := self._held.get("python_version"):
                 part.setdefault("python_version", version)
+            if self._held.get("env"):
+                # What a PATCH leaves out may stay.
+                part.setdefault("env", {})
         elif source.tools == ["*"]:
             body["description"] = marked(body["description"], _ALL)
         return body
