@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 from fastapi import FastAPI
-from samples import CONNECTED, FLOW, SMALL, WHOLE, agent, secrets, tool
+from samples import CONNECTED, FLOW, KNOWLEDGE, SMALL, WHOLE, agent, secrets, tool
 
 from wxokit.backend import expose
+from wxokit.project.errors import ProjectError
+from wxokit.project.resources import read_adk_file
 
 BUILDER = "ibm_watsonx_orchestrate.agent_builder"
 
@@ -168,6 +170,23 @@ def test_a_fault_in_a_neighbouring_folder(project):
     assert "An empty wxokit.toml makes a folder one of its own." in project.deploy(code=1).stderr
     project.write({"one/wxokit.toml": ""})
     project.deploy()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="makes a link")
+def test_a_loop_of_links_and_a_path_from_windows(project, tenant):
+    project.write({"kb/manual.yaml": KNOWLEDGE.replace("a.txt", "docs\\a.txt"), "kb/docs/a.txt": "First."})
+    (loop := project.root / "kb/loop.yaml").symlink_to("loop.yaml")
+    assert "kb/loop.yaml" in project.deploy(code=1).stderr
+    loop.unlink()
+    project.deploy()
+    assert tenant.snapshot()["knowledge-bases manual"]["documents"] == {"a.txt": "First."}
+
+
+@pytest.mark.parametrize(("more", "message"), [("name: b", "5: `name` is given twice"), ("---\na: b", "A second doc")])
+def test_no_part_of_an_agents_file_goes_unread(project, more, message):
+    project.write({"a.yaml": agent("a", more)})
+    with pytest.raises(ProjectError, match=message):
+        read_adk_file(project.root / "a.yaml")
 
 
 def test_names_stay_text(project, tenant):

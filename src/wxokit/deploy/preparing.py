@@ -1,5 +1,6 @@
 """Lints and builds a project for deploying. Nothing here loads the ADK into this process, or reaches a tenant."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -75,10 +76,11 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
 
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
-    findings = [each for each in lint([project.root]).findings if not is_excluded(Path(each.path).resolve())]
+    # `Path.resolve` raises at a loop of links, before Python 3.13.
+    findings = [each for each in lint([project.root]).findings if not is_excluded(Path(os.path.realpath(each.path)))]
     if errors := [each for each in findings if each.severity == "error"]:
         lines = [f"lint found {counted(len(errors), 'error')}.", *map(render, errors)]
-        if not all(Path(each.path).resolve().is_relative_to(Path.cwd().resolve()) for each in errors):
+        if not all(Path(os.path.abspath(each.path)).is_relative_to(Path.cwd()) for each in errors):
             lines.append(f"The project is all of {project.root}. An empty wxokit.toml makes a folder one of its own.")
         raise ProjectError("\n".join(lines))
     warnings = sum(each.severity == "warning" for each in findings)

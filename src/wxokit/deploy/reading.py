@@ -160,7 +160,7 @@ def knowledge_base(resource: Resource) -> KnowledgeSource:
     payload.declared.pop("documents", None)
     for each in payload.full.pop("documents", None) or ():
         given = each if isinstance(each, dict) else {"path": each}
-        path = resource.path.parent / given["path"]
+        path = resource.path.parent / given["path"].replace("\\", "/")
         if path.name in source.documents:
             raise ProjectError(f"{resource.label}: two documents are named {path.name}. Rename one.")
         source.documents[path.name] = read_bytes(path, 100_000_000)

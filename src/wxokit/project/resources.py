@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from .adk_documents import Unreadable
+from .adk_documents import Document, Unreadable
 from .adk_json import parse_adk_json
 from .adk_yaml import parse_adk_yaml
 from .config import Project
@@ -67,13 +67,26 @@ def find_resources(project: Project, is_excluded: Callable[[Path], bool]) -> Ite
 
 
 def read_adk_file(path: Path) -> Any:
-    """A YAML or JSON file's value, as IBM's CLI reads it."""
+    """A YAML or JSON file's value, as IBM's CLI reads it. None of its text may go unread."""
+    document = _parse(path)
+    if document.surplus is not None:
+        raise _error(path, document.text, document.surplus, "A second document starts here. Give it its own file.")
+    if repeat := next((each for each in document.repeats if each.differs), None):
+        raise _error(path, document.text, repeat.span[0], f"`{repeat.key}` is given twice. Keep one.")
+    return document.data
+
+
+def _parse(path: Path) -> Document:
     text = read_text(path)
     try:
-        return (parse_adk_json if path.suffix.lower() == ".json" else parse_adk_yaml)(text).data
+        return (parse_adk_json if path.suffix.lower() == ".json" else parse_adk_yaml)(text)
     except Unreadable as error:
-        line = text.count("\n", 0, error.offset) + 1
-        raise ProjectError(f"{shown(path)}:{line}: {error.problem}. {error.remedy}") from None
+        raise _error(path, text, error.offset, f"{error.problem}. {error.remedy}") from None
+
+
+def _error(path: Path, text: str, offset: int, problem: str) -> ProjectError:
+    line = text.count("\n", 0, offset) + 1
+    return ProjectError(f"{shown(path)}:{line}: {problem}")
 
 
 def _is_in_an_adk_folder(path: Path, *more: str) -> bool:
@@ -98,7 +111,8 @@ def _read(path: Path, data: bytes) -> Iterator[Resource]:
     if not (may_be_adk_file(data) or is_other or _is_in_an_adk_folder(path)):
         return
     try:
-        document, error = read_adk_file(path), None
+        # Lint has judged a repeated key, by the project's own settings.
+        document, error = _parse(path).data, None
     except ProjectError as unreadable:
         document, error = outline(data.decode(errors="ignore"), is_json=path.suffix.lower() == ".json"), unreadable
     if not isinstance(document, dict):
