@@ -1,7 +1,7 @@
 """Each request of a deploy fails in turn, in each way. The command tells the truth, and running it again converges.
 
 For speed, a project is built once, and requests reach the fake tenant with no socket between. Without
-`--full-sweep`, only the first deploy of the usual kinds meets every fault, and the others two at each write.
+`--full-sweep`, an update meets only two of the faults, and only at its writes.
 """
 
 import json
@@ -161,7 +161,7 @@ def faults(request, setting, is_full):
     every = [Fault(*each) for each in product(ANSWERS, (False, True), (False, True))]
     every = [each for each in every if each.lasting or each.kind != "killed"]
     is_read = request[0].startswith("GET")
-    if is_full or setting is first:
+    if is_full or setting is not update:
         # To a client, a read that is done and then fails is one that only fails.
         return [each for each in every if is_full or not (each.after and is_read)]
     return [] if is_read else [Fault("500", after=True, lasting=True), Fault("killed", after=False, lasting=True)]
