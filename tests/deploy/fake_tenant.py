@@ -239,7 +239,7 @@ class FakeTenant:
         body = json.loads(request.body["knowledge_base"])
         id = id or self.add("knowledge-bases", {})["id"]
         self.rows["knowledge-bases"][id] |= body
-        documents = {name: data.decode() for name, data in request.files.items()}
+        documents = {name: data.decode(errors="replace") for name, data in request.files.items()}
         self.indexes[id] = {"documents": documents, "status": "rebuilding" if documents else "not_ready"}
         return {"knowledge_base": id}
 
