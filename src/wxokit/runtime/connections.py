@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from .errors import ToolError
+from .errors import ToolError, closest
 
 SCHEME_PREFIX = "WXO_SECURITY_SCHEMA_"
 ENTRY_PREFIX = "WXO_CONNECTION_"
@@ -72,7 +72,8 @@ class Environment:
     def require(self, app_id: str) -> Connection:
         connection = self.find(app_id)
         if connection is None:
-            raise ToolError(f"Connection {app_id!r} has no credentials. {how_to_connect(app_id)}")
+            hint = f"Did you mean {meant!r}? " if (meant := closest(app_id, self.connections)) else ""
+            raise ToolError(f"Connection {app_id!r} has no credentials. {hint}{how_to_connect(app_id)}")
         for key in REQUIRED_ENTRIES.get(connection.scheme, ()):
             if not connection.get(key):
                 raise ToolError(f"Connection {app_id!r} has no {key}. {how_to_connect(app_id)}")

@@ -118,9 +118,17 @@ class Call:
             case_id = recorded.get("case_id")
             is_plain = type(case_id) is str and REDACTED not in case_id
             self.case_id = (case_id[:500] if is_plain else self.case_name(arguments["case_id"])) or self.case_id
-        shown = []
+        shown: list[Mapping[str, Any]] = []
         for repair in repairs[:MAX_REPAIRS]:
             path = repair["path"]
+            # Without its quotes, it is in the input for all to see.
+            if (
+                repair["rule"] == "quoted-scalar"
+                and type(recorded.get(path)) in (int, bool)
+                and len(repair["from"]) < 20
+            ):
+                shown.append(repair)
+                continue
             before = redactor.clean_at(path, repair["from"], 500, 1_000)
             shown.append(
                 {

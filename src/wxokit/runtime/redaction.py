@@ -106,14 +106,16 @@ class Redactor:
         """The text with its secrets replaced. Without `by_name`, only those that are known or token-shaped."""
         spans = []
         for secret in self.secrets:
-            if secret in text:
-                spans += [match.span() for match in re.finditer(re.escape(secret), text)]
+            end = 0
+            while (start := text.find(secret, end)) >= 0:
+                spans.append((start, end := start + len(secret)))
         if may_hold_secret(text):
             found = [(start, end, True) for start, end in shaped_spans(text)]
-            for start, end, is_sure in [*found, *(labelled_spans(text, self.is_secret) if by_name else ())]:
-                spans.append((start, end))
-                if is_sure:
-                    self.learn(text[start:end])
+            if by_name:
+                found += labelled_spans(text, self.is_secret)
+            spans += [(start, end) for start, end, _ in found]
+            if sure := [spellings(text[start:end][:TEXT_LIMIT]) for start, end, is_sure in found if is_sure]:
+                self.secrets = self.secrets.union(*sure)
         if spans:
             pieces: list[str] = []
             position = 0

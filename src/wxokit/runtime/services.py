@@ -115,7 +115,7 @@ class Service:
             headers["traceparent"] = call.traceparent
         body: Any = options.get("data")
         if options.get("json") is not None:
-            body = jsonlib.dumps(_jsonable(options["json"]), allow_nan=False).encode()
+            body = _as_json(options["json"]).encode()
             headers["Content-Type"] = "application/json"
         headers |= options.get("headers", {})
         for name, value in headers.items():
@@ -172,18 +172,18 @@ def credential_headers(connection: Connection, api_key_header: str | None) -> di
     return {}
 
 
-def _jsonable(value: Any) -> Any:
+def _as_json(value: Any) -> str:
     """A value as pydantic writes it in JSON, but with each `SecretStr` as itself and not as asterisks."""
     written = to_jsonable_python(value, by_alias=True)
-    if MASK not in jsonlib.dumps(written):
-        return written
-    return revealed(written, TypeAdapter[Any](Any).dump_python(value, by_alias=True))
+    if MASK not in (text := jsonlib.dumps(written, allow_nan=False)):
+        return text
+    return jsonlib.dumps(revealed(written, TypeAdapter[Any](Any).dump_python(value, by_alias=True)))
 
 
 def _form(fields: Mapping[str, object]) -> list[tuple[str, str]]:
     """Query or form fields: a list repeats its name, None is left out, and true is `true`."""
     pairs = []
-    for name, value in _jsonable(dict(fields)).items():
+    for name, value in jsonlib.loads(_as_json(dict(fields))).items():
         items = value if isinstance(value, list) else [value]
         pairs += [(name, item if isinstance(item, str) else jsonlib.dumps(item)) for item in items if item is not None]
     return pairs

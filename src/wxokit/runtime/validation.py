@@ -12,6 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticCustomError, SchemaValidator, core_schema
 
 from .coercion import Coercer, Problem, Refusal
+from .coercion.composites import Union
+from .coercion.node import Node
 from .coercion.outcomes import Failed, Run
 from .coercion.refusal import MAX_PROBLEMS, join
 from .schemas import Description, pattern_matcher
@@ -47,9 +49,9 @@ def _with_gates(schema: Any, gates: dict[int, Any]) -> Any:
     if node := gates.get(id(schema)):
         if schema["type"] == "union":
             choices = [choice[0] if isinstance(choice, tuple) else choice for choice in copy["choices"]]
-            branches = [branch for branch, _ in node.branches]
             gated = [
-                _before(_branch_gate(node, branches), choice) for node, choice in zip(branches, choices, strict=True)
+                _before(_branch_gate(branch, node), choice)
+                for branch, choice in zip(node.branches, choices, strict=True)
             ]
             copy["choices"] = [(choice, _BRANCH) for choice in gated]
         else:
@@ -60,10 +62,18 @@ def _with_gates(schema: Any, gates: dict[int, Any]) -> Any:
 _before = core_schema.no_info_before_validator_function
 
 
-def _branch_gate(branch: Any, branches: list[Any]) -> Callable[[Any], Any]:
-    def admit(value: Any) -> Any:
+def _branch_gate(branch: Node, union: Union) -> Callable[[Any], Any]:
+    def is_anothers(value: Any, likely: list[Node]) -> bool:
         # No branch finds it valid when the author's validator made it, and then that is pydantic's to judge.
-        if branch.mend(value, run := Run()) and not all(other.mend(value, run) for other in branches):
+        return bool(branch.mend(value, run := Run())) and not all(
+            other.mend(value, run) for other in likely if other is not branch
+        )
+
+    def admit(value: Any) -> Any:
+        if type(value) in branch.exact:
+            return value
+        likely = union.likely(value)
+        if branch not in likely or (len(likely) > 1 and is_anothers(value, likely)):
             raise PydanticCustomError(_BRANCH, "not this branch")
         return value
 

@@ -63,5 +63,6 @@ def repair(json_schema: Mapping[str, Any] | bool, value: Any) -> tuple[Any, list
 
     Raises:
         Refusal: The value has no reading, or more than one.
+        ValueError: The schema is malformed.
     """
     return _compiled(json.dumps(json_schema, default=str))(value)

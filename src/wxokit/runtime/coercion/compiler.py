@@ -41,15 +41,25 @@ class Compiler:
         self._document = document
         self._validators = validators
         self._references: dict[str, Node] = {}
+        #: How often a value has been sent two ways.
+        self._forks = 0
 
     def compile(self) -> Node:
-        return self._reference("#")
+        try:
+            return self._reference("#")
+        except (TypeError, AttributeError, LookupError, RecursionError) as error:
+            raise ValueError(f"The schema has a keyword of the wrong type, or is too deep: {error}.") from None
 
     def _reference(self, pointer: str) -> Node:
-        if pointer not in self._references:
-            self._references[pointer] = loop = Recursive()
-            self._references[pointer] = loop.target = self._node(self._resolve(pointer))
-        return self._references[pointer]
+        if node := self._references.get(pointer):
+            self._forks += type(node) is Recursive
+            return node
+        before = self._forks
+        self._references[pointer] = loop = Recursive()
+        loop.target = node = self._node(self._resolve(pointer))
+        # Forks that lead to the same forks would double the work at each level.
+        self._references[pointer] = Recursive.to(node) if self._forks > before else node
+        return node
 
     def _resolve(self, pointer: str) -> Any:
         base, *steps = pointer.split("/")
@@ -73,6 +83,7 @@ class Compiler:
         nodes += [self._union(schema[keyword]) for keyword in ("anyOf", "oneOf") if schema.get(keyword)]
         if own := self._own(schema):
             nodes.insert(0, own)
+        self._forks += len(nodes) > 1
         node = AllOf(nodes) if len(nodes) > 1 else nodes[0] if nodes else Node()
         self.gates |= dict.fromkeys(schema.get("x-gate", ()), node)
         if schema.get("nullable") is True:
@@ -83,7 +94,9 @@ class Compiler:
         return node
 
     def _union(self, branches: Sequence[Any]) -> Node:
-        return Union([(self._node(branch), self._rules(branch)) for branch in branches])
+        union = Union([(self._node(branch), self._rules(branch)) for branch in branches])
+        self._forks += len(union.real) > 1
+        return union
 
     def _rules(self, branch: Any) -> Schema:
         """A branch's constraints, with its pattern ready to match."""

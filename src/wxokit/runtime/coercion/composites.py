@@ -4,44 +4,82 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 from .literals import UNREADABLE
 from .node import JSON_TYPES, Node, Typed, is_null_text
+from .objects import Object
 from .outcomes import Failed, Fixed, Outcome, Run, WrongTag, same
-from .scalars import Null
+from .scalars import Choice, Null
 
 
 class Union(Node):
     """A value that is valid for any branch stays as it is. Otherwise one branch must offer the plainest reading."""
 
     def __init__(self, branches: Sequence[tuple[Node, Mapping[str, Any]]]) -> None:
-        self.branches = branches
-        self.real = [node for node, _ in branches if not isinstance(node, Null)]
-        self.exact = frozenset[type]().union(*(node.exact for node, rules in branches if not _has_rules(rules)))
+        self.branches = [node for node, _ in branches]
+        self.real = [node for node in self.branches if not isinstance(node, Null)]
+        # One node may stand for several branches, each with constraints of its own.
+        self.rules: dict[Node, list[Mapping[str, Any]]] = {}
+        for node, rules in branches:
+            self.rules.setdefault(node, []).append(rules)
+        free = [node for node, rules in branches if _BOUNDS.keys().isdisjoint(rules)]
+        for node in free:
+            self.rules.pop(node, None)
+        self.exact = frozenset[type]().union(*(node.exact for node in free))
+        self.texts = frozenset[str]().union(*(node.texts for node in free if type(node) is Choice))
         self.takes_text = any(node.takes_text for node in self.real)
         self.wanted = ", or ".join(dict.fromkeys(node.wanted for node, _ in branches))
 
+    @cached_property
+    def _tagged(self) -> tuple[str, dict[str, list[Node]]]:
+        """The field that tells most branches apart, and those that each of its values leaves."""
+        tags = {each: node.tags() if type(node := each.shape) is Object else {} for each in self.branches}
+        names = [name for own in tags.values() for name in own]
+        field = max(dict.fromkeys(names), key=names.count, default="")
+        untagged = [node for node, own in tags.items() if field not in own]
+        left: dict[str, list[Node]] = {}
+        for node, own in tags.items():
+            if field in own:
+                left.setdefault(own[field], untagged.copy()).append(node)
+        return field, left
+
+    def likely(self, value: Any) -> list[Node]:
+        """The branches, less those that an object's tag or a missing field rules out. Some are always left."""
+        if type(value) is not dict:
+            return self.branches
+        field, left = self._tagged
+        tagged = left.get(tag, self.branches) if type(tag := value.get(field)) is str else self.branches
+        return [node for node in tagged if not node.lacks(value)] or tagged
+
     def mend(self, value: Any, run: Run) -> Outcome:
-        if type(value) in self.exact:
+        kind = type(value)
+        if kind in self.exact or (kind is str and value in self.texts):
             return None
         # Constraints only choose between branches. With nothing to choose, validation reports them in better words.
         choosing = len(self.real) > 1 or is_null_text(value)
         readings: list[Fixed] = []
-        failures: list[Failed] = []
-        for node, rules in self.branches:
+        failures: dict[Node, Failed] = {}
+        for node in (likely := self.likely(value)):
             outcome = node.mend(value, run)
             if isinstance(outcome, Failed):
-                if node in self.real:
-                    failures.append(outcome)
-            elif not choosing or _obeys(outcome.value if outcome else value, rules):
+                failures[node] = outcome
+            elif not (choosing and node in self.rules) or any(
+                _obeys(outcome.value if outcome else value, rules) for rules in self.rules[node]
+            ):
                 if outcome is None:
                     return None
                 readings.append(outcome)
+        if len(readings) == 1:
+            return readings[0]
         if not readings:
-            if len(self.real) == len(failures) == 1:
-                return failures[0]
-            near = [failure for failure in failures if failure.parts]
+            if len(self.real) == 1 and self.real[0] in failures:
+                return failures[self.real[0]]
+            # The nearest branch may be one that was ruled out.
+            tried = set(likely)
+            outcomes = (failures.get(node) if node in tried else node.mend(value, run) for node in self.real)
+            near = [each for each in outcomes if isinstance(each, Failed) and each.parts]
             return min(near, key=_distance) if near else Failed(f"Send {self.wanted}", value)
         best = min(readings, key=Fixed.rank)
         if any(
@@ -70,10 +108,6 @@ _BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], bool]]] = {
     # A URL, a file or an address is not plain text: "null" is none of them.
     "format": ((str,), lambda value, name: name == "password" or not is_null_text(value)),
 }
-
-
-def _has_rules(schema: Mapping[str, Any]) -> bool:
-    return not _BOUNDS.keys().isdisjoint(schema)
 
 
 def _obeys(value: Any, schema: Mapping[str, Any]) -> bool:
@@ -111,12 +145,28 @@ class AllOf(Node):
 
 
 class Recursive(Node):
-    """A reference to a schema from inside itself. `target` is set when that schema has been compiled."""
+    """A reference that mends each value once, however many ways lead to it.
+
+    From inside the schema itself, `target` is set when that has been compiled.
+    """
 
     exact: frozenset[type] = frozenset()
     wanted = "the same shape as the value that holds it"
     takes_text = False
     target = Node()
+
+    @classmethod
+    def to(cls, target: Node) -> "Recursive":
+        made = cls()
+        made.target, made.exact, made.wanted, made.takes_text = target, target.exact, target.wanted, target.takes_text
+        return made
+
+    @property
+    def shape(self) -> Node:
+        return self.target
+
+    def lacks(self, value: dict[Any, Any]) -> bool:
+        return type(self.target) is Object and self.target.lacks(value)
 
     def mend(self, value: Any, run: Run) -> Outcome:
         key = id(self), id(value)

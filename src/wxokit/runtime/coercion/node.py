@@ -21,6 +21,17 @@ class Node:
     wanted = "any value"
     #: Whether any text is a valid value, so that a comma in it may be its own.
     takes_text = True
+    is_scalar = False
+
+    @property
+    def shape(self) -> "Node":
+        """The node itself, or the one that it refers to."""
+        return self
+
+    def lacks(self, value: dict[Any, Any]) -> bool:
+        """Whether a glance shows that an object cannot be mended, for want of a field."""
+        # Where no object is wanted, one can only be a wrapper.
+        return self.is_scalar and "value" not in value
 
     def mend(self, value: Any, run: Run) -> Outcome:
         return None

@@ -7,9 +7,14 @@ from .literals import UNREADABLE
 from .node import Node, Typed
 from .outcomes import Failed, Fixed, Outcome, Run, after
 from .refusal import ABSENT, MAX_PROBLEMS
+from .scalars import Choice
 
 ARGUMENTS = frozenset({"arguments"})
 WRAPPERS = ARGUMENTS | {"args", "input", "kwargs", "parameters", "params", "properties", "value"}
+
+
+def _is_wrapped(value: dict[Any, Any]) -> bool:
+    return len(value) == 1 and type(value.get("arguments")) in (dict, str)
 
 
 class Object(Typed):
@@ -36,10 +41,17 @@ class Object(Typed):
         self.wrappers = wrappers.difference(fields) if fields or extra is None else frozenset()
         self.wanted = f"a JSON object with the fields {', '.join(fields)}" if fields else "a JSON object"
 
+    def tags(self) -> dict[str, str]:
+        """The fields that can hold one text only."""
+        choices = {name: node.choices for name, node in self.fields.items() if type(node) is Choice}
+        return {name: only[0] for name, only in choices.items() if len(only) == 1 and type(only[0]) is str}
+
+    def lacks(self, value: dict[Any, Any]) -> bool:
+        keys = value.keys()
+        return not (self.required <= keys or self.aliases or self.keys or keys.isdisjoint(self.fields.keys()))
+
     def read(self, value: Any, run: Run) -> Outcome:
-        if type(value) is not dict or (
-            self.hides_wrapper and len(value) == 1 and type(value.get("arguments")) in (dict, str)
-        ):
+        if type(value) is not dict or (self.hides_wrapper and _is_wrapped(value)):
             return self.refuse(value)
         if self.keys and (renamed := self._keys(self.keys, value, run)):
             return renamed
@@ -73,7 +85,7 @@ class Object(Typed):
                 del mended[key]
             else:
                 mended[key] = fix.value
-        return Fixed(mended, None, value, fixes)
+        return self.refuse(value) if self.hides_wrapper and _is_wrapped(mended) else Fixed(mended, None, value, fixes)
 
     def unwrap(self, value: dict[Any, Any]) -> Any:
         return super().unwrap(value) if value.keys().isdisjoint(self.fields) else UNREADABLE

@@ -27,6 +27,7 @@ def _unaccented(text: str) -> str:
 class Null(Node):
     exact = frozenset({type(None)})
     wanted = "null"
+    is_scalar = True
     takes_text = False
 
     def mend(self, value: Any, run: Run) -> Outcome:
@@ -38,6 +39,7 @@ class Null(Node):
 class Boolean(Typed):
     exact = frozenset({bool})
     wanted = "true or false"
+    is_scalar = True
 
     def read(self, value: Any, run: Run) -> Outcome:
         if type(value) is str and len(value) < 40:
@@ -52,6 +54,7 @@ class Boolean(Typed):
 class Numeric(Typed):
     """What integers, floats and decimals share: how a number is read out of text."""
 
+    is_scalar = True
     whole = False
 
     def from_plain(self, plain: str) -> Any:
@@ -133,6 +136,7 @@ class DecimalNumber(Numeric):
 class Text(Typed):
     exact = frozenset({str})
     wanted = "text in quotes"
+    is_scalar = True
     takes_text = True
 
     def read(self, value: Any, run: Run) -> Outcome:
@@ -180,6 +184,7 @@ class Choice(Typed):
     def __init__(self, choices: Sequence[Any]) -> None:
         self.choices = choices
         self.texts = frozenset(choice for choice in choices if type(choice) is str)
+        self.integers = frozenset(choice for choice in choices if type(choice) is int)
         self.others = [choice for choice in choices if type(choice) is not str]
         listed = ", ".join(json.dumps(choice, ensure_ascii=False, default=str) for choice in choices[:30])
         self.wanted = listed if len(choices) == 1 else f"one of {listed}{', ...' if len(choices) > 30 else ''}"
@@ -187,9 +192,9 @@ class Choice(Typed):
 
     def read(self, value: Any, run: Run) -> Outcome:
         kind = type(value)
-        if kind is str and value in self.texts:
+        if (kind is str and value in self.texts) or (kind is int and value in self.integers):
             return None
-        for choice in self.others:
+        for choice in () if kind is str else self.others:
             if same(value, choice):
                 return Integer().mend(value, run) if type(choice) is int else None
         if (kind is str and len(value) < 1_000) or (kind is int and value.bit_length() < 256):
