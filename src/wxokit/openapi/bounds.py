@@ -245,15 +245,15 @@ class Bounds:
             return root
         merged = {key: held for key, held in schema.items() if key != "allOf"}
         apart = []
+        fields, required = dict(merged.get("properties", {})), dict.fromkeys(merged.get("required", ()))
         for member in schema["allOf"]:
             part = self.target(self._flattened(member))
             if any(key in merged and key in part for key in (*COMBINATORS, "not")) or "allOf" in part:
                 apart.append(member)
                 continue
-            fields = dict(merged.get("properties", {}))
             for name, held in part.get("properties", {}).items():
                 fields[name] = held if fields.get(name, held) == held else {"allOf": [fields[name], held]}
-            required = list(dict.fromkeys([*merged.get("required", ()), *part.get("required", ())]))
+            required |= dict.fromkeys(part.get("required", ()))
             # Where two members bound the same thing, both bounds hold.
             for keys in _RULES:
                 if keys[0] in merged and keys[0] in part and any(merged.get(key) != part.get(key) for key in keys):
@@ -262,7 +262,7 @@ class Bounds:
             if "nullable" not in schema and len(schema["allOf"]) > 1:
                 part = {key: held for key, held in part.items() if key != "nullable"}
             merged = part | {key: held for key, held in merged.items() if held != {}}
-            merged |= {key: held for key, held in (("properties", fields), ("required", required)) if held}
+        merged |= {key: held for key, held in (("properties", fields), ("required", list(required))) if held}
         if merged.get("type") == "array":
             merged.setdefault("items", {})
         if apart:

@@ -51,6 +51,10 @@ def copy_data(value: Any, depth: int = 0) -> Any:
     return dict(zip(map(str, value), items, strict=True)) if isinstance(value, dict) else items
 
 
+def _steps(pointer: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
 class Document:
     """`base` arguments name the file in which a value stands, against which its references are read."""
 
@@ -68,9 +72,16 @@ class Document:
         self._load = load
         self._files = {location: root}
         self._named: dict[str, dict[str, Any]] = {}
+        self._inner: dict[str, dict[str, list[Any]]] = {}
+        self._located: dict[tuple[str, str], tuple[Any, str, str]] = {}
 
     def locate(self, reference: str, base: str) -> tuple[Any, str, str]:
         """What a reference points to, or `MISSING`, and the file and pointer that it is at."""
+        if (reference, base) not in self._located:
+            self._located[reference, base] = self._locate(reference, base)
+        return self._located[reference, base]
+
+    def _locate(self, reference: str, base: str) -> tuple[Any, str, str]:
         file, _, pointer = reference.partition("#")
         if file and self._has_ids and (own := self._names_in(base).get(file)) is not None:
             return *self._walk(own, unquote(pointer), base), f"{file}/{pointer}"
@@ -85,21 +96,29 @@ class Document:
         found, base = self._walk(self._files[base], pointer, base)
         if found is MISSING and self._has_ids:
             # Inside a schema with an `$id`, a pointer starts from that schema.
-            inner = [
-                self._walk(each, pointer, base)[0] for name, each in self._names_in(base).items() if name[0] != "#"
-            ]
+            inner = [self._walk(each, pointer, base)[0] for each in self._roots_for(pointer, base)]
             found = inner[0] if len(inner := [each for each in inner if each is not MISSING]) == 1 else MISSING
         return found, base, pointer
 
+    def _roots_for(self, pointer: str, file: str) -> list[Any]:
+        """The schemas with an `$id` that have the pointer's first two steps."""
+        if file not in self._inner:
+            roots = self._inner[file] = {}
+            for schema in (each for name, each in self._names_in(file).items() if name[0] != "#"):
+                for key, held in schema.items():
+                    for start in (key, *(f"{key}/{step}" for step in mapping(held) or range(len(sequence(held))))):
+                        roots.setdefault(start, []).append(schema)
+        return self._inner[file].get("/".join(_steps(pointer)[:2]), [])
+
     def _walk(self, found: Any, pointer: str, base: str) -> tuple[Any, str]:
-        for step in pointer.split("/")[1:]:
-            name = step.replace("~1", "/").replace("~0", "~")
+        for name in _steps(pointer):
+            number = int(name) if name.isdecimal() and len(name) < 20 else None
             if isinstance(found, dict) and name not in found and isinstance(found.get("$ref"), str):
                 found, base = self.resolve(found, base, [])
-            if isinstance(found, list) and name.isdecimal() and int(name) < len(found):
-                found = found[int(name)]
+            if isinstance(found, list) and number is not None and number < len(found):
+                found = found[number]
             elif isinstance(found, dict):
-                found = found.get(name, found.get(int(name), MISSING) if name.isdecimal() else MISSING)
+                found = found.get(name, MISSING if number is None else found.get(number, MISSING))
             else:
                 return MISSING, base
         return found, base

@@ -302,7 +302,7 @@ def _name(file: str, pointer: str) -> str:
 @lru_cache(maxsize=1024)
 def _compiles(pattern: str) -> bool:
     """Whether validators will read a pattern. Stricter engines than Python's refuse a bare brace, and `\\Z`."""
-    if "\\Z" in pattern or re.search(r"[{}]", re.sub(r"\\.|\[(?:\\.|[^\]])*\]|\{\d+,?\d*\}", "", pattern)):
+    if "\\Z" in pattern or re.search(r"[{}]", re.sub(r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{\d+,?\d*\}", "", pattern)):
         return False
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -19,12 +19,15 @@ def select(operations: list[Operation], only: Iterable[str] | None) -> list[tupl
     for operation in operations:
         for name in {_route(operation), _folded(operation.name), _folded(operation.given_id)} - {""}:
             names.setdefault(name, []).append(operation)
+    on_path: dict[str, list[Operation]] = {}
+    for operation in operations:
+        on_path.setdefault(_folded(operation.path), []).append(operation)
     chosen: dict[Operation, bool] = {}
     for entry in entries:
         if named := names.get(_folded(entry)):
             chosen[_the_one(entry, named)] = True
         else:
-            for operation in _group(entry, operations):
+            for operation in on_path.get(_folded(entry)) or _group(entry, operations):
                 chosen.setdefault(operation, False)
     return [(operation, chosen[operation]) for operation in operations if operation in chosen]
 

@@ -1,6 +1,7 @@
 """The one server that WxO wants: an absolute URL with no variables, to which each path is appended."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
 from .document import Document, SpecError, mapping, sequence, text
@@ -40,7 +41,9 @@ def choose_server(
             else:
                 url += _base(stated)
     else:
-        url = urljoin(document.location, stated or "/") if _is_absolute(document.location) else stated
+        url = stated
+        with suppress(ValueError):  # what is no address is refused below
+            url = urljoin(document.location, stated or "/") if _is_absolute(document.location) else stated
         if not _is_absolute(url) or "{" in url:
             if default is None:
                 raise SpecError(
