@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .documents import MAX_FILE_BYTES, Table, read_bytes, shown
+from .documents import Table, shown
 from .errors import ProjectError, UsageError, suggest
-from .files import walk
+from .files import glance, walk
 from .kinds import classify, outline
 from .resources import read_adk_file
 
@@ -59,14 +59,14 @@ class Agents:
     def _files(self) -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
         for path in walk(self._root, ".yaml", ".yml", ".json"):
-            if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or b"name" not in (data := read_bytes(path)):
+            if b"name" not in (data := glance(path)):
                 continue
             try:
                 found = read_adk_file(path)
             except ProjectError:
-                found = outline(data.decode("utf-8-sig", "replace"), is_json=path.suffix.lower() == ".json")
+                found = outline(data.decode(errors="ignore").lstrip("\ufeff"), is_json=path.suffix.lower() == ".json")
             if classify(found, path.parent.name) == "agent" and isinstance(found, dict):
-                files.setdefault(str(found.get("name")), []).append(path)
+                files.setdefault(str(found.get("name") or path.stem), []).append(path)
         return files
 
 

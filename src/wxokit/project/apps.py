@@ -28,7 +28,7 @@ def import_app(target: str) -> Any:
 
 def main() -> None:
     # The app may print as it loads.
-    output = os.fdopen(os.dup(1), "w")
+    output = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
     app = import_app(sys.argv[1])
     if not callable(getattr(app, "openapi", None)):

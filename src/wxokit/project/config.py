@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .documents import Table, read_toml, shown
+from .documents import Table, is_present, read_toml, shown
 from .errors import ProjectError, UsageError
 from .gateway_settings import GatewaySettings, read_command, read_gateway
 
@@ -104,7 +104,7 @@ def find_project(start: Path) -> Project:
     start = start.resolve()
     folder = start if start.is_dir() else start.parent
     for root in (folder, *folder.parents):
-        if (root / CONFIG_FILE).is_file():
+        if is_present(root / CONFIG_FILE):
             return _read(root)
         if (root / ".git").exists():
             return Project(root)
@@ -138,7 +138,12 @@ def _deploy(table: Table) -> DeploySettings:
 def _file(root: Path, name: str, table: Table) -> Path:
     path = root / name.replace("\\", "/")
     if not os.path.isfile(path) or not path.resolve().is_relative_to(root):
-        raise table.error(f"names {name}, which is not a file in the project. Write its path from the root, in quotes")
+        remedy = (
+            "Put the file itself in place of the link"
+            if os.path.islink(path)
+            else "Write its path from the root, in quotes"
+        )
+        raise table.error(f"names {name}, which is not a file in the project. {remedy}")
     return path.resolve()
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from wxokit.runtime.connections import KEY_VALUE, SCHEME_PREFIX, Connection, Environment, fold, sanitize
 
 from .config import Project
-from .documents import Table, read_toml
-from .files import walk
+from .documents import Table, is_present, read_text, read_toml
+from .files import glance, walk
+from .syntax import UNSEEN
 from .yaml_files import read_yaml
 
 SECRETS_FILE = "wxokit.secrets.toml"
@@ -37,11 +38,9 @@ def scheme_of(kind: str) -> str:
 
 
 def declared_connection(project: Project, app_id: str) -> Declared | None:
-    naming = re.compile(rb"""app_id["']?\s*:\s*["']?%s(?![\w-])""" % re.escape(app_id.encode()))
+    naming = re.compile(rb"""app_id\W+%s(?![\w-])""" % re.escape(app_id.encode()))
     for path in walk(project.root, ".yaml", ".yml", ".json"):
-        if not path.is_file() or path.stat().st_size > 100_000:
-            continue
-        data = path.read_bytes().replace(b"\0", b"")
+        data = glance(path, 100_000)
         if b"environments" not in data or not naming.search(data):
             continue
         document = read_yaml(path)
@@ -60,7 +59,7 @@ def local_credentials(project: Project) -> dict[str, dict[str, str]]:
 def file_credentials(project: Project, environment: str) -> dict[str, dict[str, str]]:
     """One environment's tables of the secrets file, such as `[APP_ID.local]`. The file need not exist."""
     path = project.root / SECRETS_FILE
-    if not os.path.lexists(path):
+    if not is_present(path):
         return {}
     found = {}
     for app_id, table in read_toml(path).tables().items():
@@ -101,6 +100,13 @@ def _entry(table: Table, key: str) -> str:
         raise table.error("cannot be an environment variable: it holds `=` or a null character", key)
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, str | int):
+    # TOML reads +56912345678, 0x1F and 1_000 as numbers, which would be sent in another spelling.
+    if isinstance(value, int) and re.search(rf"""{re.escape(key)}["']?\s*=\s*{value}\b""", read_text(table.path)):
+        return str(value)
+    if not isinstance(value, str):
         raise table.error("must be text. Put it in quotes", key)
-    return str(value)
+    if value != value.strip(UNSEEN):
+        raise table.error("starts or ends with a no-break space or an invisible character. Delete that", key)
+    if re.fullmatch(r"\$\{\w+\}", value):
+        raise table.error("names a variable, and this file reads none. Write the value, or remove the entry", key)
+    return value

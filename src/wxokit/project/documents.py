@@ -1,28 +1,50 @@
-"""Reads the text and TOML that users write, and says where a mistake is."""
+"""Reads the text, JSON and TOML that users write, and says where a mistake is."""
 
+import json
+import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import ProjectError, suggest
+from .syntax import json_cause as json_cause
+from .syntax import likely_cause as likely_cause
+from .syntax import swallowed_backslash, toml_cause
 
 T = TypeVar("T")
+#: What is odd in a file that is read all the same: a sentence, and the places that it speaks of.
+Doubts = dict[str, list[str]]
 
+REPEATED = "These keys are given twice, and the last holds"
+
+MAX_DEPTH = 100
 MAX_FILE_BYTES = 5_000_000
 #: For a spec and all the files that it refers to.
 MAX_SPEC_BYTES = 50_000_000
-_PASTED = {
-    r"(?m)^```": "is a Markdown fence: remove it",
-    "\u00a0": "holds a no-break space: type a plain one",
-    r"\r(?!\n)": "ends with a lone carriage return: save the file with LF or CRLF line ends",
-}
 _TYPE_NAMES = {str: "text", list: "a list", dict: "a table of keys and values", bool: "true or false"}
 
 
 def shown(path: Path) -> str:
     """A path as the user would type it from where they are."""
     return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+
+
+def real_path(folder: Path, written: str) -> Path:
+    """Where a path in a file leads, whichever slashes it has. `Path.resolve` raises on a loop of links."""
+    return Path(os.path.realpath(folder / written.replace("\\", "/").replace("\0", "")))
+
+
+def is_present(path: Path) -> bool:
+    """Whether a file that may be absent is there, readable or not. One that an editor has misnamed is an error."""
+    if os.path.lexists(path):
+        return True
+    with suppress(OSError):
+        for name in os.listdir(path.parent):
+            if name.lower().removesuffix(".txt") == path.name.lower():
+                raise ProjectError(f"{shown(path.with_name(name))}: is not read under that name. Name it {path.name}.")
+    return False
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -52,34 +74,45 @@ def as_text(data: bytes, name: str) -> str:
         raise not_utf8(name, data, error.start) from None
 
 
-def likely_cause(text: str) -> str:
-    """What copying from a page or a chat leaves in a file, which a parser's own message does not name."""
-    for pattern, advice in _PASTED.items():
-        if found := re.search(pattern, text):
-            line = text.count("\n", 0, found.start()) + 1
-            return f" Line {line} {advice}."
-    return ""
+def parse_json(text: str, name: str, doubts: Doubts | None = None) -> Any:
+    """A key given twice is an error, unless `doubts` is there to be told of it."""
+
+    def fields_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields = dict(pairs)
+        if len(fields) < len(pairs) and (twice := [key for key, value in pairs if fields[key] != value]):
+            if doubts is None:
+                raise ProjectError(f"{name}: the key {twice[0]} is given twice in one object. Keep one.")
+            doubts.setdefault(REPEATED, []).extend(dict.fromkeys(twice))
+        return fields
+
+    try:
+        return json.loads(text, object_pairs_hook=fields_of, parse_constant=str)
+    except json.JSONDecodeError as error:
+        cause = json_cause(text, error.pos) or " Check the commas, quotes and brackets there."
+        problem = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise ProjectError(f"{name}:{error.lineno}: is not valid JSON: {problem}.{cause}") from None
+    except RecursionError:
+        raise ProjectError(f"{name}: is nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+    except ValueError:
+        raise ProjectError(f"{name}: holds a number that is too long to read. Put it in quotes.") from None
 
 
-def json_cause(text: str, position: int) -> str:
-    if text.startswith(("//", "/*", "#"), position):
-        return " JSON has no comments."
-    # Python 3.13 points at the comma, and earlier versions at the bracket.
-    if (
-        re.match(r",?\s*[}\]]", text[position : position + 200])
-        and "," in text[:position].rstrip()[-1:] + text[position]
-    ):
-        return " Remove the comma before the closing bracket."
-    return likely_cause(text)
+def read_json(path: Path) -> "Table":
+    return Table(parse_json(read_text(path), shown(path)), path)
 
 
 def read_toml(path: Path) -> "Table":
     text = read_text(path)
     try:
-        return Table(tomllib.loads(text), path)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = likely_cause(text) or " Put text in straight quotes, and write paths with forward slashes."
-        raise ProjectError(f"{shown(path)}: is not valid TOML: {error}.{advice}") from None
+        values = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ProjectError(f"{shown(path)}: is not valid TOML: {error}.{toml_cause(text, str(error))}") from None
+    if line := swallowed_backslash(text):
+        raise ProjectError(
+            f"{shown(path)}:{line}: holds a backslash that TOML reads as a tab, a line break or the like. "
+            "To keep the backslash, use single quotes. If you mean that character, use three double quotes."
+        )
+    return Table(values, path)
 
 
 class Located(dict[str, Any]):
@@ -118,7 +151,8 @@ class Table:
     def get(self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)
         if value is not None and not isinstance(value, kind):
-            raise self.error(f"must be {_TYPE_NAMES[kind]}", key)
+            advice = ". Put it in quotes" if kind is str and not isinstance(value, list | dict) else ""
+            raise self.error(f"must be {_TYPE_NAMES[kind]}{advice}", key)
         return value
 
     def require(self, key: str, kind: type[T]) -> T:
@@ -132,7 +166,7 @@ class Table:
         value = self.values.get(key, [])
         items = [value] if isinstance(value, str) else value
         if not isinstance(items, list) or not all(isinstance(item, str) and item.strip() for item in items):
-            raise self.error("must be a list of texts", key)
+            raise self.error("must be a list of texts. Put each in quotes", key)
         return items
 
     def table(self, key: str) -> "Table":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .config import CONFIG_FILE
+from .documents import MAX_FILE_BYTES, read_bytes
 
 #: In a project with settings, the specs here are built without being listed.
 SPECS_FOLDER = "wxo/tools/openapi/"
@@ -27,6 +28,14 @@ def walk(top: Path, *suffixes: str, skip: tuple[str, ...] = ("test", "tests")) -
         for name in sorted(names):
             if name.lower().endswith(suffixes) and not name.startswith(("_", ".")):
                 yield Path(folder, name)
+
+
+def glance(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Bytes in which to look for a key, so that a file that is meant but unreadable gets its error, and is not missed.
+
+    In UTF-16 every other byte of a key is zero. What is too large, or is no file, gives nothing.
+    """
+    return read_bytes(path, limit).replace(b"\0", b"") if os.path.isfile(path) and path.stat().st_size <= limit else b""
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool | None]:

@@ -1,5 +1,6 @@
 """The `[gateway.NAME]` tables of `wxokit.toml`: one upstream each."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -94,9 +95,14 @@ def read_command(table: Table) -> tuple[str, ...]:
     """A program and its arguments, from a list or from one line."""
     words = table.texts("command")
     try:
-        return tuple(shlex.split(words[0]) if isinstance(table.values.get("command"), str) else words)
+        return tuple(split_command(words[0]) if isinstance(table.values.get("command"), str) else words)
     except ValueError:
         raise table.error("has a quote that is not closed. Write it as a list", "command") from None
+
+
+def split_command(line: str) -> list[str]:
+    # On Windows a backslash separates folders, and escapes nothing.
+    return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)
 
 
 def read_transport(table: Table) -> str | None:

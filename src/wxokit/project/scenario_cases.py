@@ -1,11 +1,10 @@
 """Reads a test case of IBM's evaluation framework (1.5.2) as a scenario of one turn."""
 
-import json
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from .documents import Table, json_cause, read_text, shown
-from .errors import ProjectError, suggest
+from .documents import Table, read_json
+from .errors import suggest
 from .scenario_parts import HAND_OFF, Scenario, Step, Turn
 
 _KEYS = ("agent", "story", "starting_sentence", "goals", "goal_details", "max_user_turns", "runtime_context")
@@ -23,7 +22,7 @@ def whole_number(table: Table, key: str, least: int, most: int = 1_000_000) -> i
 
 
 def read_test_case(path: Path) -> Scenario:
-    case = _table(path)
+    case = read_json(path)
     case.allow(*_KEYS, *_LABELS, "file_upload")
     details = [Table(each, path, f"goal_details[{n}]") for n, each in enumerate(case.require("goal_details", list))]
     goals = {goal.require("name", str): goal for goal in details}
@@ -58,17 +57,6 @@ def read_test_case(path: Path) -> Scenario:
     )
     context = case.get("runtime_context", dict) or {}
     return Scenario(path, agent=case.require("agent", str), turns=(turn,), context=context, notes=tuple(notes))
-
-
-def _table(path: Path) -> Table:
-    text = read_text(path)
-    try:
-        return Table(json.loads(text), path)
-    except json.JSONDecodeError as error:
-        cause = json_cause(text, error.pos)
-        raise ProjectError(f"{shown(path)}:{error.lineno}: is not valid JSON: {error.msg}.{cause}") from None
-    except (ValueError, RecursionError):
-        raise ProjectError(f"{shown(path)}: is nested too deeply, or holds too long a number.") from None
 
 
 def _in_order(case: Table, goals: dict[str, Table]) -> dict[str, set[str]]:

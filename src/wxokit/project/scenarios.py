@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .documents import Table, read_bytes
+from .documents import Table
 from .errors import ProjectError, UsageError, suggest
-from .files import walk
+from .files import glance, walk
 from .scenario_cases import read_test_case, whole_number
 from .scenario_parts import STEP_LIMIT, Json, Scenario, Step, Stub, Turn
 from .yaml_files import read_yaml
@@ -35,7 +35,7 @@ def is_test_case(path: Path) -> bool:
 
 def is_scenario(path: Path) -> bool:
     """Whether a file in `evals/` is meant as one. Other JSON there is data."""
-    return not is_test_case(path) or (path.stat().st_size < 5_000_000 and b"goal_details" in read_bytes(path))
+    return not is_test_case(path) or b"goal_details" in glance(path)
 
 
 def find_scenarios(root: Path, paths: Sequence[Path] = ()) -> list[Path]:

@@ -1,6 +1,7 @@
 """Loads an OpenAPI document from a file, a URL or an app, with the other files that it refers to, and saves one."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,10 +11,9 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from wxokit.openapi import Conversion, SpecError, convert
-from wxokit.openapi.document import too_deep
 
 from .documents import MAX_SPEC_BYTES as MAX_SPEC_BYTES
-from .documents import as_text, json_cause, read_bytes, shown
+from .documents import Doubts, as_text, parse_json, read_bytes, real_path, shown
 from .errors import ProjectError, UsageError
 
 _TIMEOUT = 60
@@ -37,8 +37,8 @@ def convert_source(
     relayed: bool = False,
 ) -> Conversion:
     """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more places to read from."""
-    file = None if is_url(source) or is_app(source) else (folder / source).resolve()
-    if file and not file.is_file():
+    file = None if is_url(source) or is_app(source) else real_path(folder, source)
+    if file and not os.path.isfile(file):
         raise UsageError(f"{source} is not a file, a URL or module:app.")
     location = str(file or source)
     reader = _Reader([str(file.parent)] if file else [], allow_refs, folder)
@@ -47,9 +47,8 @@ def convert_source(
         conversion = convert(document, only, server, location=location, load=reader.load, relayed=relayed)
     except SpecError as error:
         raise ProjectError(f"{_name(location)}: {error}") from None
-    if reader.repeats:
-        reason = f"These keys are given twice, and the last holds: {', '.join(reader.repeats[:20])}"
-        conversion.changed.insert(0, {"operation": "*", "reason": reason})
+    for doubt, places in reader.doubts.items():
+        conversion.changed.insert(0, {"operation": "*", "reason": f"{doubt}: {', '.join(places[:20])}"})
     return conversion
 
 
@@ -83,8 +82,8 @@ def _name(location: str) -> str:
 
 class _Reader:
     def __init__(self, own: list[str], allowed: Iterable[str], folder: Path) -> None:
-        self.repeats: list[str] = []
-        self._allowed = [*own, *(each if is_url(each) else str((folder / each).resolve()) for each in allowed)]
+        self.doubts: Doubts = {}
+        self._allowed = [*own, *(each if is_url(each) else str(real_path(folder, each)) for each in allowed)]
         self._room = MAX_SPEC_BYTES
         self._read: dict[str, Any] = {}
         self._places: dict[tuple[str, str], str] = {}
@@ -92,11 +91,14 @@ class _Reader:
     def load(self, base: str, reference: str) -> tuple[str, Any]:
         if (base, reference) not in self._places:
             if is_url(base) or re.match(r"[A-Za-z][\w+.-]+:|//", reference):
-                place = urljoin(base, reference) if is_url(base) else reference
-                permitted = is_url(place) and any(_is_under(place, each) for each in self._allowed if is_url(each))
+                try:
+                    place = urljoin(base, reference) if is_url(base) else reference
+                    permitted = is_url(place) and any(_is_under(place, each) for each in self._allowed if is_url(each))
+                except ValueError:
+                    raise ProjectError(f"{_name(base)}: the $ref {_name(reference)} is not an address.") from None
                 wanted = _name(place).rpartition("/")[0] + "/" if is_url(place) else "FOLDER, and a relative $ref"
             else:
-                path = (Path(base).parent / unquote(reference).replace("\0", "")).resolve()
+                path = real_path(Path(base).parent, unquote(reference))
                 place, wanted = str(path), shown(path.parent)
                 permitted = any(path.is_relative_to(each) for each in self._allowed if not is_url(each))
             if not permitted:
@@ -121,24 +123,10 @@ class _Reader:
         if place.lower().endswith((".md", ".txt")) and self._read:
             return text
         if place.lower().endswith(".json") or text[:100].lstrip().startswith('{"'):
-            try:
-                return json.loads(text, object_pairs_hook=self._object, parse_constant=str)
-            except json.JSONDecodeError as error:
-                where = f"{_name(place)}:{error.lineno}"
-                raise ProjectError(f"{where}: is not valid JSON: {error.msg}.{json_cause(text, error.pos)}") from None
-            except RecursionError:
-                raise ProjectError(f"{_name(place)}: {too_deep()}") from None
-            except ValueError:
-                raise ProjectError(f"{_name(place)}: holds a number that is too long to read.") from None
+            return parse_json(text, _name(place), self.doubts)
         from .yaml_files import parse_yaml
 
-        return parse_yaml(text, _name(place), self.repeats, spelled=True)
-
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields = dict(pairs)
-        if len(fields) < len(pairs):
-            self.repeats += dict.fromkeys(key for key, value in pairs if fields[key] is not value)
-        return fields
+        return parse_yaml(text, _name(place), self.doubts)
 
 
 def _is_under(url: str, allowed: str) -> bool:
@@ -176,7 +164,13 @@ def _from_app(source: str, folder: Path) -> Any:
     command = [sys.executable, "-P", "-m", "wxokit.project.apps", source]
     try:
         done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT, check=False
+            command,
+            cwd=folder,
+            env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT,
+            check=False,
         )
     except subprocess.TimeoutExpired:
         raise ProjectError(f"{source}: did not load within {_TIMEOUT} s. Does importing it start the server?") from None

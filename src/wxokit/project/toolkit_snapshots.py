@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .documents import Table, likely_cause, read_text, shown
+from .documents import Table, is_present, read_json
 from .errors import ProjectError
 
 Json = dict[str, Any]
@@ -34,19 +34,23 @@ def snapshot_text(toolkit: str, tools: Iterable[Json]) -> str:
 def read_snapshot(toolkit_file: Path) -> list[Json] | None:
     """The tools that are saved beside a toolkit file, or None if there is no snapshot."""
     path = snapshot_path(toolkit_file)
-    if not path.exists():
+    if not is_present(path):
         return None
-    text = read_text(path)
     try:
-        snapshot = Table(json.loads(text), path)
-    except (ValueError, RecursionError) as error:
-        advice = likely_cause(text) or " Save it again with `wxokit add mcp NAME --update`."
-        raise ProjectError(f"{shown(path)}: is not valid JSON: {error}.{advice}") from None
+        return _tools(read_json(path))
+    except ProjectError as error:
+        raise ProjectError(f"{error} `wxokit add mcp NAME --update` saves it again.") from None
+
+
+def _tools(snapshot: Table) -> list[Json]:
+    names: set[str] = set()
     if (tools := snapshot.get("tools", list)) is None:
         raise snapshot.error("is missing", "tools")
     for index, entry in enumerate(tools):
-        tool = Table(entry, path, f"tools[{index}]")
-        tool.require("name", str)
+        tool = Table(entry, snapshot.path, f"tools[{index}]")
+        if (name := tool.require("name", str)) in names:
+            raise tool.error(f"is {name}, as an earlier tool's is", "name")
+        names.add(name)
         tool.require("inputSchema", dict)
         for key, kind in (("description", str), ("annotations", dict), ("outputSchema", dict)):
             tool.get(key, kind)

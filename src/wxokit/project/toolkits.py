@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 from zipfile import is_zipfile
 
 from .config import Project
-from .documents import Table, shown
+from .documents import Table, real_path, shown
 from .errors import ProjectError
+from .files import glance
 from .gateway_settings import GatewaySettings, read_transport
 from .kinds import classify, outline
 from .yaml_files import read_yaml
@@ -58,9 +59,7 @@ class Toolkit:
 
 
 def is_toolkit(path: Path) -> bool:
-    if not path.is_file() or path.name.endswith(".tools.json") or path.stat().st_size > _MOST_BYTES:
-        return False
-    data = path.read_bytes().replace(b"\0", b"")
+    data = b"" if path.name.endswith(".tools.json") else glance(path, _MOST_BYTES)
     if b"mcp" not in data.lower() or data.startswith(BUILT_LINE.encode()):
         return False
     try:
@@ -76,7 +75,9 @@ def read_toolkit(path: Path) -> Toolkit:
 
 
 def toolkit_of(table: Table) -> Toolkit:
-    for key in ("spec_version", "name", "description"):
+    if not table.values.get("spec_version"):
+        raise table.error("is missing", "spec_version")
+    for key in ("name", "description"):
         table.require(key, str)
     if table.values.get("kind") != "mcp":
         raise table.error("must be mcp, in lower case", "kind")
@@ -128,7 +129,7 @@ def _command(table: Table) -> tuple[str, ...]:
 def _package_root(table: Table) -> Path | None:
     if not (given := table.get("package_root", str)):
         return None
-    root = (table.path.parent / given.replace("\\", "/").replace("\0", "")).resolve()
+    root = real_path(table.path.parent, given)
     if not os.path.isdir(root) and not (root.suffix == ".zip" and is_zipfile(root)):
         problem = f"names {shown(root)}, which is no folder or zip file. Write its path from this file's folder"
         raise table.error(problem, "package_root")

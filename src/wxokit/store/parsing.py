@@ -1,6 +1,5 @@
 """Reads events that come from outside the process: a request, a file, or a log that somebody pasted."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -45,9 +44,13 @@ _check = SchemaValidator(
     )
 ).validate_python
 
-_EVENT_START = re.compile(r'\{\s*"v"\s*:\s*\d+\s*,\s*"id"')
+_EVENT_START = re.compile(
+    # As it is written, or with its keys sorted, as by `jq -S` or a log store.
+    r'\{\s*"(?:v"\s*:\s*\d+\s*,\s*"id|case_id"\s*:\s*(?:null|"[^"\n]{0,3000}")\s*,\s*"(?:data|domain))"'
+)
 # A JSON string that holds the start of an event, as when a trace viewer exports the log as one of its fields.
 _QUOTED_START = re.compile(r'\{\s*\\+"v\\+"\s*:\s*\d+\s*,\s*\\+"id')
+_CSV_START = re.compile(r'\{\s*""v""\s*:\s*\d+\s*,\s*""id')
 _STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 _LONGEST_EVENT = 1_000_000
 MAX_LOG_BYTES = 100_000_000
@@ -68,7 +71,7 @@ def parse_event(line: bytes | str) -> Event:
 
 
 class PastedLog:
-    """The events in any text: after a logger's prefix, among other output, or quoted inside exported JSON.
+    """The events in any text: after a logger's prefix, among other output, or quoted inside exported JSON or CSV.
 
     `skipped` counts those that are broken, as the first often is: the platform keeps only the end of a log.
     """
@@ -93,6 +96,9 @@ class PastedLog:
                 position = start + length
             except (ValueError, RecursionError):
                 self.skipped += 1
+        if depth == 0 and _CSV_START.search(text):
+            cells = (line for line in text.split("\n") if _CSV_START.search(line) and not _EVENT_START.search(line))
+            yield from self._scan("\n".join(cells).replace('""', '"'), depth + 1)
         if depth < 3 and _QUOTED_START.search(text):
             for line in text.split("\n"):
                 # What a tool was sent may quote an event. That is its data, and no event of this log.
@@ -109,10 +115,11 @@ class PastedLog:
 
 
 def read_log(source: BinaryIO) -> PastedLog:
-    """Raises `ValueError` past the size limit."""
+    """Raises `ValueError` past the size limit, and for UTF-16."""
     content = source.read(MAX_LOG_BYTES + 1)
     if len(content) > MAX_LOG_BYTES:
         raise ValueError(f"is over {MAX_LOG_BYTES // 10**6} MB. Cut it, or name a .jsonl file in WXOKIT_TRACE")
-    # PowerShell's `>` writes UTF-16.
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return PastedLog(content.decode("utf-16" if is_wide else "utf-8", errors="replace"))
+    log = PastedLog(content.decode(errors="replace"))
+    if not log.events and b"\0" in content:
+        raise ValueError("is not UTF-8 text. Save it again as UTF-8: in PowerShell, with `| Out-File -Encoding utf8`")
+    return log
