@@ -189,6 +189,16 @@ def test_a_command_line_keeps_its_backslashes_on_windows(monkeypatch):
     assert words == [r"C:\tools\serve.exe", "a b"]
 
 
+def test_an_app_is_imported_once_for_all_its_specs(tmp_path):
+    app = "import types\nopen('loads', 'ab', 0).write(b'x')\napp = types.SimpleNamespace(state=0, openapi=lambda: {})"
+    (tmp_path / "main.py").write_text(app.format({"paths": {"/a": {"get": {}}, "/b": {"get": {}}}}), encoding="utf-8")
+    apps = {}
+    for path in ("/a", "/b"):
+        conversion = convert_source("main:app", tmp_path, [path], "https://api.example.com", apps=apps)
+        assert list(conversion.spec["paths"]) == [path]
+    assert (tmp_path / "loads").read_text(encoding="utf-8") == "x"
+
+
 def as_csv(lines):
     csv.writer(text := io.StringIO()).writerows(["09:00", line, ""] for line in lines)
     return text.getvalue()

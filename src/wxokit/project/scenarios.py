@@ -1,6 +1,7 @@
 """Finds and reads scenario files. Lint uses this too, so it imports nothing heavy."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -35,7 +36,7 @@ def is_test_case(path: Path) -> bool:
 
 def is_scenario(path: Path) -> bool:
     """Whether a file in `evals/` is meant as one. Other JSON there is data."""
-    return not is_test_case(path) or b"goal_details" in glance(path)
+    return not is_test_case(path) or not os.path.isfile(path) or b"goal_details" in glance(path)
 
 
 def find_scenarios(root: Path, paths: Sequence[Path] = ()) -> list[Path]:

@@ -35,14 +35,21 @@ def convert_source(
     *,
     allow_refs: Iterable[str] = (),
     relayed: bool = False,
+    apps: dict[str, Any] | None = None,
 ) -> Conversion:
-    """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more places to read from."""
+    """Convert a file, a URL or `module:app`, read from `folder`. `allow_refs` are more places to read from.
+
+    `apps` keeps each app's document from one call to the next, since importing an app is slow.
+    """
     file = None if is_url(source) or is_app(source) else real_path(folder, source)
     if file and not os.path.isfile(file):
         raise UsageError(f"{source} is not a file, a URL or module:app.")
     location = str(file or source)
     reader = _Reader([str(file.parent)] if file else [], allow_refs, folder)
-    document = _from_app(source, folder) if is_app(source) else reader.read(location)
+    apps = {} if apps is None else apps
+    if is_app(source) and source not in apps:
+        apps[source] = _from_app(source, folder)
+    document = apps[source] if is_app(source) else reader.read(location)
     try:
         conversion = convert(document, only, server, location=location, load=reader.load, relayed=relayed)
     except SpecError as error:

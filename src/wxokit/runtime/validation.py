@@ -6,17 +6,19 @@ for it. This rebuilds the core schema, and leans on pydantic-core's `_use_prebui
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticCustomError, SchemaValidator, core_schema
 
 from .coercion import Coercer, Problem, Refusal
-from .coercion.composites import Union
 from .coercion.node import Node
 from .coercion.outcomes import Failed, Run
 from .coercion.refusal import MAX_PROBLEMS, join
 from .schemas import Description, pattern_matcher
+
+if TYPE_CHECKING:
+    from .coercion.unions import Union
 
 _BRANCH = "wxokit-branch"
 _NOT_SCHEMAS = ("metadata", "serialization", "default", "expected", "members", "config")
@@ -62,7 +64,7 @@ def _with_gates(schema: Any, gates: dict[int, Any]) -> Any:
 _before = core_schema.no_info_before_validator_function
 
 
-def _branch_gate(branch: Node, union: Union) -> Callable[[Any], Any]:
+def _branch_gate(branch: Node, union: "Union") -> Callable[[Any], Any]:
     def is_anothers(value: Any, likely: list[Node]) -> bool:
         # No branch finds it valid when the author's validator made it, and then that is pydantic's to judge.
         return bool(branch.mend(value, run := Run())) and not all(

@@ -1,4 +1,7 @@
-"""Turns a JSON Schema into the tree of nodes that mends values for it."""
+"""Turns a JSON Schema into the tree of nodes that mends values for it.
+
+A built tool compiles each module that it imports, on every call. So some nodes are imported only if a schema has them.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -6,11 +9,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from .arrays import Array
-from .composites import AllOf, JsonText, Recursive, Union, Validated
 from .node import Node, Typed
 from .objects import ARGUMENTS, WRAPPERS, Object
 from .outcomes import Outcome, Run
-from .scalars import Boolean, Choice, DecimalNumber, Formatted, Integer, Null, Number, Text, read_uuid
+from .references import Recursive
+from .scalars import Boolean, DecimalNumber, Formatted, Integer, Null, Number, Text, read_uuid
 
 Schema = Mapping[str, Any]
 Matcher = Callable[[str], Callable[[str], object]]
@@ -83,18 +86,28 @@ class Compiler:
         nodes += [self._union(schema[keyword]) for keyword in ("anyOf", "oneOf") if schema.get(keyword)]
         if own := self._own(schema):
             nodes.insert(0, own)
-        self._forks += len(nodes) > 1
-        node = AllOf(nodes) if len(nodes) > 1 else nodes[0] if nodes else Node()
+        node = nodes[0] if nodes else Node()
+        if len(nodes) > 1:
+            from .rare import AllOf
+
+            node, self._forks = AllOf(nodes), self._forks + 1
         self.gates |= dict.fromkeys(schema.get("x-gate", ()), node)
         if schema.get("nullable") is True:
-            node = Union([(node, self._rules(schema)), (_PLAIN["null"], {})])
+            node = self._any_of([(node, self._rules(schema)), (_PLAIN["null"], {})])
         if self._validators:
+            from .rare import Validated
+
             for position in schema.get("x-validator", ()):
                 node = Validated(node, self._validators[position])
         return node
 
     def _union(self, branches: Sequence[Any]) -> Node:
-        union = Union([(self._node(branch), self._rules(branch)) for branch in branches])
+        return self._any_of([(self._node(branch), self._rules(branch)) for branch in branches])
+
+    def _any_of(self, branches: Sequence[tuple[Node, Schema]]) -> Node:
+        from .unions import Union
+
+        union = Union(branches)
         self._forks += len(union.real) > 1
         return union
 
@@ -112,12 +125,14 @@ class Compiler:
         if "x-decimal" in schema:
             return DecimalNumber()
         if "const" in schema or "enum" in schema:
+            from .choices import Choice
+
             choices = [schema["const"]] if "const" in schema else schema["enum"]
             real = Choice([choice for choice in choices if choice is not None])
-            return Union([(real, {}), (_PLAIN["null"], {})]) if None in choices else real
+            return self._any_of([(real, {}), (_PLAIN["null"], {})]) if None in choices else real
         names = schema.get("type") or ("object" if "properties" in schema else "array" if "items" in schema else None)
         if isinstance(names, list):
-            return Union([(self._typed(name, schema), self._rules(schema)) for name in names])
+            return self._any_of([(self._typed(name, schema), self._rules(schema)) for name in names])
         return self._typed(names, schema) if names else None
 
     def _typed(self, name: str, schema: Schema) -> Node:
@@ -129,6 +144,8 @@ class Compiler:
                 items, prefix = schema.get("additionalItems"), items
             return Array(self._node(items), [self._node(item) for item in prefix])
         if name == "string" and "contentSchema" in schema and schema.get("contentMediaType") == "application/json":
+            from .rare import JsonText
+
             return JsonText(self._node(schema["contentSchema"]))
         return _text(schema.get("format") or "") if name == "string" else _PLAIN.get(name) or Node()
 

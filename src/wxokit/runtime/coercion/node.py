@@ -22,11 +22,13 @@ class Node:
     #: Whether any text is a valid value, so that a comma in it may be its own.
     takes_text = True
     is_scalar = False
+    #: Texts that are known to be valid, and the one that it must be, if it has no other value.
+    texts: frozenset[str] = frozenset()
+    tag: str | None = None
 
-    @property
-    def shape(self) -> "Node":
-        """The node itself, or the one that it refers to."""
-        return self
+    def tags(self) -> dict[str, str]:
+        """An object's fields that can hold one text only."""
+        return {}
 
     def lacks(self, value: dict[Any, Any]) -> bool:
         """Whether a glance shows that an object cannot be mended, for want of a field."""

@@ -7,7 +7,6 @@ from .literals import UNREADABLE
 from .node import Node, Typed
 from .outcomes import Failed, Fixed, Outcome, Run, after
 from .refusal import ABSENT, MAX_PROBLEMS
-from .scalars import Choice
 
 ARGUMENTS = frozenset({"arguments"})
 WRAPPERS = ARGUMENTS | {"args", "input", "kwargs", "parameters", "params", "properties", "value"}
@@ -42,9 +41,7 @@ class Object(Typed):
         self.wanted = f"a JSON object with the fields {', '.join(fields)}" if fields else "a JSON object"
 
     def tags(self) -> dict[str, str]:
-        """The fields that can hold one text only."""
-        choices = {name: node.choices for name, node in self.fields.items() if type(node) is Choice}
-        return {name: only[0] for name, only in choices.items() if len(only) == 1 and type(only[0]) is str}
+        return {name: node.tag for name, node in self.fields.items() if node.tag is not None}
 
     def lacks(self, value: dict[Any, Any]) -> bool:
         keys = value.keys()

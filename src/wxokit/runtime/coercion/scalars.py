@@ -1,16 +1,15 @@
-"""Nodes for null, booleans, numbers, text and enums."""
+"""Nodes for null, booleans, numbers and text."""
 
-import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from .literals import Spelled
 from .node import Node, Typed, is_null_text
-from .numbers import JSON_NUMBER, MAX_DIGITS, is_thousands_or_decimal, plain_number, whole_number
-from .outcomes import Failed, Fixed, Outcome, Run, WrongTag, same
+from .numbers import MAX_DIGITS, is_thousands_or_decimal, plain_number, whole_number
+from .outcomes import Failed, Fixed, Outcome, Run
 
 # From here up, floats skip integers: the digits that the model wrote are already lost.
 _EXACT_BELOW = 2**53
@@ -20,7 +19,7 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1", "si", "sim", "s", "verda
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "off", "0", "nao", "falso"), False)
 
 
-def _unaccented(text: str) -> str:
+def unaccented(text: str) -> str:
     return text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
@@ -43,7 +42,7 @@ class Boolean(Typed):
 
     def read(self, value: Any, run: Run) -> Outcome:
         if type(value) is str and len(value) < 40:
-            word = value if value in _TRUTHS else _unaccented(value.strip().lower())
+            word = value if value in _TRUTHS else unaccented(value.strip().lower())
             if word in _TRUTHS:
                 return Fixed(_TRUTHS[word], "quoted-scalar" if word in ("true", "false") else "bool-word", value)
         elif type(value) in (int, float) and value in (0, 1):
@@ -170,52 +169,3 @@ def read_uuid(text: str) -> str | None:
     digits = digits[1:-1] if digits[:1] + digits[-1:] == "{}" else digits
     groups = re.fullmatch(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})", digits)
     return "-".join(groups.groups()) if groups else None
-
-
-def _spellings(value: Any) -> tuple[str, ...]:
-    """A choice as text, from the strictest comparison to the loosest."""
-    text = value.strip() if type(value) is str else json.dumps(value, default=str)
-    return text, text.casefold(), re.sub(r"(?<=[a-z])[ _-](?=[a-z])", "_", _unaccented(text.casefold()))
-
-
-class Choice(Typed):
-    """One of a fixed set of values."""
-
-    def __init__(self, choices: Sequence[Any]) -> None:
-        self.choices = choices
-        self.texts = frozenset(choice for choice in choices if type(choice) is str)
-        self.integers = frozenset(choice for choice in choices if type(choice) is int)
-        self.others = [choice for choice in choices if type(choice) is not str]
-        listed = ", ".join(json.dumps(choice, ensure_ascii=False, default=str) for choice in choices[:30])
-        self.wanted = listed if len(choices) == 1 else f"one of {listed}{', ...' if len(choices) > 30 else ''}"
-        self._index: list[dict[str, list[Any]]] = []
-
-    def read(self, value: Any, run: Run) -> Outcome:
-        kind = type(value)
-        if (kind is str and value in self.texts) or (kind is int and value in self.integers):
-            return None
-        for choice in () if kind is str else self.others:
-            if same(value, choice):
-                return Integer().mend(value, run) if type(choice) is int else None
-        if (kind is str and len(value) < 1_000) or (kind is int and value.bit_length() < 256):
-            matches = self._matches(value, run)
-            if len(matches) == 1:
-                same_type = kind is type(matches[0])
-                rule = "enum-spelling" if same_type else "quoted-scalar" if kind is str else "number-for-text"
-                return Fixed(matches[0], rule, value)
-        return (WrongTag if len(self.choices) == 1 else Failed)(f"Send {self.wanted}", value)
-
-    def _matches(self, value: str | int, run: Run) -> list[Any]:
-        if not self._index:
-            index: list[dict[str, list[Any]]] = [{}, {}, {}]
-            for choice in self.choices:
-                for table, spelling in zip(index, _spellings(choice), strict=True):
-                    table.setdefault(spelling, []).append(choice)
-            self._index = index
-        for table, spelling in zip(self._index, _spellings(value), strict=True):
-            if spelling in table:
-                return table[spelling]
-        if type(value) is str and JSON_NUMBER.fullmatch(value.strip()):
-            number = Number().read(value, run)
-            return [choice for choice in self.others if type(number) is Fixed and same(number.value, choice)]
-        return []

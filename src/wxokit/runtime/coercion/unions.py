@@ -1,17 +1,13 @@
-"""Nodes made of other nodes: unions, intersections, recursive references, and the author's own validators."""
+"""The node for unions."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
-from .literals import UNREADABLE
-from .node import JSON_TYPES, Node, Typed, is_null_text
-from .objects import Object
+from .node import Node, is_null_text
 from .outcomes import Failed, Fixed, Outcome, Run, WrongTag, same
-from .scalars import Choice, Null
+from .scalars import Null
 
 
 class Union(Node):
@@ -28,14 +24,14 @@ class Union(Node):
         for node in free:
             self.rules.pop(node, None)
         self.exact = frozenset[type]().union(*(node.exact for node in free))
-        self.texts = frozenset[str]().union(*(node.texts for node in free if type(node) is Choice))
+        self.texts = frozenset[str]().union(*(node.texts for node in free))
         self.takes_text = any(node.takes_text for node in self.real)
         self.wanted = ", or ".join(dict.fromkeys(node.wanted for node, _ in branches))
 
     @cached_property
     def _tagged(self) -> tuple[str, dict[str, list[Node]]]:
         """The field that tells most branches apart, and those that each of its values leaves."""
-        tags = {each: node.tags() if type(node := each.shape) is Object else {} for each in self.branches}
+        tags = {each: each.tags() for each in self.branches}
         names = [name for own in tags.values() for name in own]
         field = max(dict.fromkeys(names), key=names.count, default="")
         untagged = [node for node, own in tags.items() if field not in own]
@@ -119,115 +115,3 @@ def _obeys(value: Any, schema: Mapping[str, Any]) -> bool:
         )
     except (re.error, TypeError):  # a pattern in another dialect, or a malformed bound
         return True
-
-
-class AllOf(Node):
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self.nodes = nodes
-        self.exact = JSON_TYPES.intersection(*(node.exact for node in nodes))
-        self.takes_text = all(node.takes_text for node in nodes)
-        self.wanted = nodes[0].wanted
-
-    def mend(self, value: Any, run: Run) -> Outcome:
-        steps: list[tuple[None, Fixed]] = []
-        for node in self.nodes:
-            outcome = node.mend(steps[-1][1].value if steps else value, run)
-            if isinstance(outcome, Failed):
-                return outcome
-            if outcome:
-                steps.append((None, outcome))
-        if not steps:
-            return None
-        mended = steps[-1][1].value
-        if any(node.mend(mended, run) for node in self.nodes[:-1]):
-            return Failed(f"Send {self.wanted}", value)
-        return Fixed(mended, None, value, steps)
-
-
-class Recursive(Node):
-    """A reference that mends each value once, however many ways lead to it.
-
-    From inside the schema itself, `target` is set when that has been compiled.
-    """
-
-    exact: frozenset[type] = frozenset()
-    wanted = "the same shape as the value that holds it"
-    takes_text = False
-    target = Node()
-
-    @classmethod
-    def to(cls, target: Node) -> "Recursive":
-        made = cls()
-        made.target, made.exact, made.wanted, made.takes_text = target, target.exact, target.wanted, target.takes_text
-        return made
-
-    @property
-    def shape(self) -> Node:
-        return self.target
-
-    def lacks(self, value: dict[Any, Any]) -> bool:
-        return type(self.target) is Object and self.target.lacks(value)
-
-    def mend(self, value: Any, run: Run) -> Outcome:
-        key = id(self), id(value)
-        if key not in run.mended:
-            # Meeting the same value again before it is settled would never end. Holding it keeps its id taken.
-            run.mended[key] = value, Failed(f"Send {self.target.wanted}", value)
-            run.mended[key] = value, self.target.mend(value, run)
-        return run.mended[key][1]
-
-
-class Validated(Node):
-    """A value that the author's own validator sees first. What that makes sense of is left for it to read."""
-
-    def __init__(self, inner: Node, validator: Callable[[Any], Any]) -> None:
-        self.inner = inner
-        self.validator = validator
-        self.exact = inner.exact
-        self.takes_text = inner.takes_text
-        self.wanted = inner.wanted
-
-    def mend(self, value: Any, run: Run) -> Outcome:
-        ours = self.inner.mend(value, run)
-        if ours is None or (isinstance(ours, Fixed) and ours.rule == "json-text"):
-            return ours
-        copies: dict[int, Any] = {}
-        try:
-            theirs = self.validator(deepcopy(value, copies))
-        except Exception:  # noqa: BLE001 - however it fails, it has no reading of this value
-            return ours
-        # `deepcopy` keeps the originals alive under the memo's own id.
-        theirs = _restored(theirs, {id(copies[id(part)]): part for part in copies.get(id(copies), ())})
-        if theirs is value:
-            return ours
-        rest = self.inner.mend(theirs, run)
-        # Validation reads a plain quoted scalar as we do. Anything more it would guess at.
-        if isinstance(rest, Failed) or (rest and any(repair["rule"] != "quoted-scalar" for repair in rest.repairs())):
-            return ours
-        return None
-
-
-def _restored(value: Any, originals: dict[int, Any]) -> Any:
-    """A validator's result, with the original in place of each copy that it left alone, whose outcome is known."""
-    if id(value) in originals and same(originals[id(value)], value):
-        return originals[id(value)]
-    if type(value) is dict:
-        return {key: _restored(item, originals) for key, item in value.items()}
-    return [_restored(item, originals) for item in value] if type(value) is list else value
-
-
-class JsonText(Typed):
-    """Text that holds JSON of a stated shape."""
-
-    def __init__(self, content: Node) -> None:
-        self.content = content
-        self.wanted = f"JSON text that holds {content.wanted}"
-
-    def read(self, value: Any, run: Run) -> Outcome:
-        held = run.decode(value) if type(value) is str else UNREADABLE
-        if held is UNREADABLE:
-            return self.refuse(value)
-        outcome = self.content.mend(held, run)
-        return (
-            Fixed(json.dumps(outcome.value), None, value, [(None, outcome)]) if isinstance(outcome, Fixed) else outcome
-        )
