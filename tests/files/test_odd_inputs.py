@@ -28,6 +28,10 @@ def test_forks_that_meet_again_are_walked_once(keyword):
     assert repair({"$ref": "#/levels/0", "levels": [*levels, INTEGER]}, "1")[0] == 1
 
 
+def test_a_whole_float_is_an_integer_before_it_is_a_boolean():
+    assert repr(repair({"type": ["boolean", "integer"]}, 1.0)[0]) == "1"
+
+
 def test_a_repair_never_leaves_a_lone_wrapper():
     with pytest.raises(Refusal):
         repair({"properties": {"count": INTEGER}}, {"arguments": {"count": 1}, "count": None})

@@ -15,6 +15,7 @@ Repair = TypedDict("Repair", {"path": str, "rule": str, "from": Any})
 # Where a union offers several readings, the least inventive wins. Two of the same rank are ambiguous.
 _RANKS = {
     None: 0,
+    "float-for-int": 1,
     "json-text": 1,
     "quoted-scalar": 1,
     "wrapper": 3,
