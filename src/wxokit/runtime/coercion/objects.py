@@ -12,6 +12,10 @@ ARGUMENTS = frozenset({"arguments"})
 WRAPPERS = ARGUMENTS | {"args", "input", "kwargs", "parameters", "params", "properties", "value"}
 
 
+def _is_wrapped(value: dict[Any, Any]) -> bool:
+    return len(value) == 1 and type(value.get("arguments")) in (dict, str)
+
+
 class Object(Typed):
     """`extra` mends the fields that are not declared. None refuses them."""
 
@@ -36,10 +40,15 @@ class Object(Typed):
         self.wrappers = wrappers.difference(fields) if fields or extra is None else frozenset()
         self.wanted = f"a JSON object with the fields {', '.join(fields)}" if fields else "a JSON object"
 
+    def tags(self) -> dict[str, str]:
+        return {name: node.tag for name, node in self.fields.items() if node.tag is not None}
+
+    def lacks(self, value: dict[Any, Any]) -> bool:
+        keys = value.keys()
+        return not (self.required <= keys or self.aliases or self.keys or keys.isdisjoint(self.fields.keys()))
+
     def read(self, value: Any, run: Run) -> Outcome:
-        if type(value) is not dict or (
-            self.hides_wrapper and len(value) == 1 and type(value.get("arguments")) in (dict, str)
-        ):
+        if type(value) is not dict or (self.hides_wrapper and _is_wrapped(value)):
             return self.refuse(value)
         if self.keys and (renamed := self._keys(self.keys, value, run)):
             return renamed
@@ -73,7 +82,7 @@ class Object(Typed):
                 del mended[key]
             else:
                 mended[key] = fix.value
-        return Fixed(mended, None, value, fixes)
+        return self.refuse(value) if self.hides_wrapper and _is_wrapped(mended) else Fixed(mended, None, value, fixes)
 
     def unwrap(self, value: dict[Any, Any]) -> Any:
         return super().unwrap(value) if value.keys().isdisjoint(self.fields) else UNREADABLE
