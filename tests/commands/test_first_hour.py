@@ -88,6 +88,13 @@ def test_a_link_to_a_tool_file_is_not_a_second_one(wxokit, write, root):
     assert "Saluda" in wxokit("show", "good").stdout
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@pytest.mark.parametrize("words", ["openapi loop.yaml", "add openapi pets --source loop.yaml"])
+def test_a_link_to_itself_is_no_spec(wxokit, root, words):
+    (root / "loop.yaml").symlink_to("loop.yaml")
+    assert "loop.yaml" in wxokit(*words.split(), code=2).stderr
+
+
 def test_every_option_has_help_and_no_two_servers_share_a_port():
     context = click.Context(main)
     commands = [main.get_command(context, name) for name in main.list_commands(context)]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from wxokit.project.config import CONFIG_FILE, Project
 from wxokit.project.connections import SECRETS_FILE, local_connection
 from wxokit.project.documents import Table, shown
 from wxokit.project.errors import ProjectError, UsageError, suggest
+from wxokit.project.gateway_settings import split_command
 from wxokit.project.targets import find_toolkits
 from wxokit.project.toolkit_snapshots import drift, read_snapshot, snapshot_path, snapshot_text
 from wxokit.project.toolkits import Toolkit, checked_url, read_toolkit, toolkit_of
@@ -149,10 +149,8 @@ def _location(project: Project, name: str, server: Server) -> dict[str, Any]:
 
 
 def _words(command: str) -> list[str]:
-    # On Windows a backslash separates folders, and escapes nothing.
-    line = command.replace("\\", "\\\\") if os.name == "nt" else command
     try:
-        words = json.loads(command) if command.lstrip().startswith("[") else shlex.split(line)
+        words = json.loads(command) if command.lstrip().startswith("[") else split_command(command)
     except (ValueError, RecursionError):
         words = None
     if not words or not all(isinstance(word, str) for word in words):
