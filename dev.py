@@ -53,7 +53,8 @@ def test(*arguments: str) -> None:
 def lint() -> None:
     run("ruff", "check", ".")
     run("ruff", "format", "--check", ".")
-    run("mypy")
+    for platform in ("linux", "win32", "darwin"):
+        run("mypy", f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
     # The example is a project of its own, with its own top-level names.
     run("mypy", "--strict", "--explicit-package-bases", f"--cache-dir={os.devnull}", ".", cwd=TEMPLATE)
     run("lint-imports")
