@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import os
+import pickle
 import shutil
 import sys
 import traceback
@@ -137,6 +138,88 @@ def test_embedded_modules_are_private_to_their_file(report, load):
     assert importlib.util.find_spec("helper") is None
 
 
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "importlib.import_module('texts.es')",
+        "importlib.import_module(name=f'texts.{code}')",
+        "import_module('texts.' + code)",
+        "import_module('texts.%s' % code)",
+        "import_module('.{}'.format(code), 'texts')",
+        "import_module(f'.texts.{code}', __package__)",
+        "import_module(f'{__package__}.texts.{code}')",
+        "import_module(f'texts.{code}')",
+        "import_module(f'words_{code}')",
+        "import_module(dict(es='texts.es')[code])",
+        "import_module(name := f'texts.{code}')",
+        "import_module('texts').load(code)",
+        "__import__('texts.es').es",
+    ],
+)
+def test_a_module_that_is_imported_by_name_travels(report, load, lookup):
+    head = "import importlib.util\nfrom importlib import import_module\ncode = 'ES'.lower()"
+    files = {
+        "t/t.py": tool(body=f"return vars({lookup})['HELLO'], bool(importlib.util.find_spec('json'))", head=head),
+        "t/texts/__init__.py": "from importlib import import_module\nload = lambda c: import_module(f'{__name__}.{c}')",
+        "t/texts/es.py": "HELLO = 'hola'",
+        "t/texts/test_es.py": "import pytest",
+        "t/words_es.py": "HELLO = 'hola'",
+        "t/unrelated.py": "import nowhere",
+    }
+    (built,) = report(files).built
+    assert load(built).answer().content == ("hola", True)
+    assert "texts" not in sys.modules
+
+
+def test_a_computed_import_is_left_alone_where_the_project_has_nothing_to_carry(report, load):
+    source = tool(body="return importlib.import_module('JSON'.lower()).dumps(1)", head="import importlib")
+    assert load(report({"t.py": source, "u.py": tool("other")}).built[0]).answer().content == "1"
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_a_pickle_finds_the_classes_of_its_own_built_file(write, wxokit, alone, root, monkeypatch, protocol):
+    body = "made = pickle.loads(FILE.read_bytes()); return pickle.loads(pickle.dumps(made)).owner"
+    head = "import pathlib, pickle\nFILE = pathlib.Path(__file__).with_name('rate.pkl')"
+    module = type(sys)("shop.rates")
+    module.Rate = type("Rate", (), {"__module__": "shop.rates"})
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "shop", module)
+        patch.setitem(sys.modules, "shop.rates", module)
+        pickled = pickle.dumps(module.Rate(), protocol)
+    for name in ("one", "two"):
+        source = f"class Rate:\n    owner = '{name}'"
+        write(
+            {f"{name}/{name}.py": tool(name, body, head), f"{name}/rate.pkl": pickled, f"{name}/shop/rates.py": source}
+        )
+    write({"wxokit.toml": '[tools."one/one.py"]\ndata = ["rate.pkl"]\n[tools."two/two.py"]\ndata = ["rate.pkl"]'})
+    wxokit("build")
+    code = "import one.one, two.two; print(one.one.one().content, two.two.two().content, one.one.one().content)"
+    assert alone(root / "dist", code).stdout == "one two one\n"
+
+
+def test_a_file_that_the_code_names_and_that_does_not_travel_is_pointed_out(report):
+    head = (
+        "from pathlib import Path\nHOME = Path(__file__).parents[1]\nFILES = HOME / 'data' / 'rates.csv', HOME / '.env'"
+    )
+    files = {"t/t.py": tool(head=head), "data/rates.csv": "", "data/other.csv": "", ".env": "", "wxokit.toml": ""}
+    (warning,) = report(files).built[0].warnings
+    assert warning.startswith("t/t.py names data/rates.csv, which will not be on the platform.")
+    assert report({"wxokit.toml": '[tools."t/t.py"]\ndata = ["data/rates.csv"]'}).built[0].warnings == []
+
+
+def test_the_adks_doubt_about_a_docstring_is_passed_on_only_if_a_description_is_lost(report):
+    docstring = '"""Answer.\n\n    Args:\n        city: Where.\n    Returns:\n        The weather.\n    """'
+    source = tool(decorator="tool").replace('"""Answer."""', docstring)
+    assert report({"t.py": source.replace("answer()", "answer(city: str)")}).built[0].warnings == []
+    (warning,) = report({"t.py": source.replace("answer()", "answer(city: str, day: str)")}).built[0].warnings
+    assert "no description for `day` of answer." in warning
+
+
+def test_settings_for_a_file_that_is_not_python_make_no_tool(report):
+    done = report({"t.py": tool(), "flow.json": "{}", "wxokit.toml": '[tools."flow.json"]\nconnections = ["crm"]'})
+    assert ([built.bundle.stem for built in done.built], done.errors) == (["t"], [])
+
+
 def test_tracebacks_keep_the_authors_file_and_line(report, load, root):
     modules = []
     for name, fault in (("one", "1 / 0"), ("two", "2 // 0")):
@@ -190,6 +273,7 @@ def test_a_tool_from_another_tool_file_is_published_once(report, load):
 def test_discovery_passes_over_what_is_no_tool(report):
     ignored = ["_template.py", "test_it.py", "tests/a.py", ".hidden/a.py", "env/lib/a.py", "other/a.py"]
     files = dict.fromkeys(ignored, tool()) | {"env/pyvenv.cfg": "", "other/wxokit.toml": "", "broken.py": "tool ("}
+    files |= {".gitignore": "build/\n*_old.py\n", "build/lib/a.py": tool(), "real_old.py": tool()}
     files |= {"chain.py": "from langchain.tools import tool\n@tool\ndef f(): ...", "real.py": tool()}
     done = report(files)
     assert ([built.bundle.stem for built in done.built], done.errors) == (["real"], [])
@@ -227,7 +311,7 @@ def answer():
             f"t.py:6: pytest is installed here, but not on the platform. Add pytest=={version('pytest')}",
         ),
         (
-            {"t.py": tool(head="__import__('fast' + 'api')")},
+            {"t.py": tool(head="__import__('FASTAPI'.lower())")},
             "does not load. fastapi is installed here, but not on the platform",
         ),
         ({"t.py": tool(head="__import__('wxokit.cli'.upper().lower())")}, "does not load. ModuleNotFoundError"),
@@ -243,7 +327,7 @@ def answer():
         ({"t.py": tool(head="from .gone import a")}, "t.py:1: there is no module .gone"),
         ({"t.py": tool(head="from ... import a")}, "t.py:1: this relative import leaves the project"),
         ({"t.py": tool(head="import wxokit.cli")}, "t.py:1: a built tool carries only"),
-        ({"t.py": tool(body="importlib.import_module('h')"), "h.py": ""}, "t.py:6: import_module cannot reach"),
+        ({"t.py": tool(body="import_module(input())"), "h.py": ""}, "t.py:6: this import's name is computed"),
         ({"t.py": tool(head="def f[T = int](): ...")}, "The platform runs Python 3.12"),
         ({"t.py": tool(head="import h"), "h.py": "\n\nx = ("}, "h.py:3: '(' was never closed"),
         ({"t.py": tool(head="# ñ").encode("cp1252")}, "t.py:1: is not UTF-8 text"),
@@ -264,7 +348,15 @@ def answer():
         ),
         ({"t.py": WRAPPED.format("observable_tool", "logged")}, "the platform would call `wrapper`"),
         ({"t.py": tool(body="import h"), "h.py": "def f():\n  await x"}, "h.py:2: 'await' outside async function"),
-        ({"t.py": tool(body="import_module(f'h.{1}')"), "h/es.py": ""}, "t.py:6: import_module cannot reach"),
+        (
+            {"t.py": tool(head="import h"), "h/__init__.py": "import pkgutil\nALL = pkgutil.iter_modules(__path__)"},
+            "h/__init__.py:2: iter_modules would find nothing",
+        ),
+        (
+            {"t.py": tool(head="import absent.api"), "absent/api.py": "", "requirements.txt": "absent==1.0"},
+            "these requirements are not installed here: absent",
+        ),
+        ({"a/a.py": tool(), "b/b.py": tool()}, "give each one's folder a wxokit.toml"),
         ({"uvicorn.py": tool()}, "would load the other `uvicorn` module"),
         ({"a.py": tool(), "b.py": tool()}, "b.py: the tool name answer is also used in a.py"),
     ],
@@ -274,7 +366,7 @@ def test_what_would_fail_on_the_platform_fails_the_build(error, files, message):
 
 
 def test_one_files_requirements_do_not_serve_the_next(report):
-    dynamic = "__import__('py' + 'test')"
+    dynamic = "__import__('PYTEST'.lower())"
     done = report(
         {"a/one.py": tool("one", head=dynamic), "a/requirements.txt": "pytest", "b/two.py": tool(head=dynamic)}
     )

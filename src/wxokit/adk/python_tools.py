@@ -1,17 +1,13 @@
 """Loads a built file with IBM's ADK, and describes or calls its tools. This runs in the worker, once a process."""
 
-import builtins
 import importlib.util
 import inspect
 import logging
-import marshal
 import os
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any, ClassVar
 
 from ibm_watsonx_orchestrate.agent_builder.tools import PythonTool
@@ -83,6 +79,23 @@ def _describe(module: ModuleType) -> list[dict[str, Any]]:
     return described
 
 
+def _worded(warnings: list[str], tools: list[dict[str, Any]]) -> list[str]:
+    """The ADK (2.19.1) blames type hints whenever the first of its two docstring parsers fails, and names no tool.
+
+    The second usually reads it, so what counts is which parameters are left with no description.
+    """
+    kept = [each for each in warnings if not each.startswith("Unable to properly parse parameter descriptions")]
+    bare = [
+        f"`{name}` of {spec['name']}"
+        for spec in (tool["spec"] for tool in tools if len(kept) < len(warnings))
+        if "type" not in spec["binding"]["python"]
+        for name, schema in spec["input_schema"].get("properties", {}).items()
+        if not schema.get("description") and name != spec["binding"]["python"].get("agent_run_paramater")
+    ]
+    lost = f"it finds no description for {', '.join(bare[:10])}. Give each a line under `Args:` in the docstring."
+    return [*dict.fromkeys(kept), *[lost] * bool(bare)]
+
+
 def _call(module: ModuleType, call: dict[str, Any]) -> dict[str, Any]:
     response = getattr(module, call["function"])(**call["arguments"])
     answer = response.to_dict() if type(response).__name__ == "ToolResponse" else {"content": response}
@@ -116,30 +129,8 @@ class _Watched(os._Environ[str]):
         return {name: os._Environ.__getitem__(self, name) for name in self}
 
 
-@contextmanager
-def _compiling_once(cache: Path) -> Iterator[None]:
-    """Keep compiled modules for the next call's process. Compiling a built file is half of a call."""
-    known: dict[tuple[Any, Any], CodeType] = {}
-    with suppress(OSError, EOFError, ValueError):  # none yet, or its writer was stopped
-        known = marshal.loads(cache.read_bytes())
-    count, real = len(known), builtins.compile
-
-    def compile_module(*args: Any, **options: Any) -> Any:
-        is_module = args[2:] == ("exec",) and "flags" not in options and {*map(type, args[:2])} <= {str, bytes}
-        if is_module and args[:2] not in known:
-            known[args[:2]] = real(*args, **options)
-        return known[args[:2]] if is_module else real(*args, **options)
-
-    builtins.compile = compile_module
-    try:
-        yield
-    finally:
-        if len(known) > count:
-            cache.write_bytes(marshal.dumps(known))
-
-
 def _confine(request: dict[str, Any]) -> None:
-    forbid_writes(request["environment"]["WXOKIT_TRACE"], request["compiled"])
+    forbid_writes(request["environment"]["WXOKIT_TRACE"])
     if request["ports"] is not None:
         reach_only(request["ports"])
     if request["has_faults"]:
@@ -157,11 +148,10 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     allow_only(frozenset(request["allowed"]))
     try:
         if "call" in request:
-            with _compiling_once(Path(request["compiled"])):
-                _confine(request)
-                return {"response": _call(_load(path), request["call"])}
+            _confine(request)
+            return {"response": _call(_load(path), request["call"])}
         os.environ.__class__ = _Watched
         tools = _describe(_load(path))
-        return {"tools": tools, "warnings": list(dict.fromkeys(warnings.messages)), "variables": sorted(_Watched.read)}
+        return {"tools": tools, "warnings": _worded(warnings.messages, tools), "variables": sorted(_Watched.read)}
     except BaseException as error:  # noqa: BLE001 - whatever the author's code raises is the answer
         return {"error": describe_failure(error)}

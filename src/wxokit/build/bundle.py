@@ -4,22 +4,23 @@ import json
 import os
 import re
 import site
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 import wxokit
-from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.imports import STANDARD_LIBRARY
-from wxokit.project.python_files import BUILT_MARK, Declaration, declarations, is_tool_file
+from wxokit.project.python_files import BUILT_MARK, Declaration
 from wxokit.project.requirements import requirements_files
 
-from .data import data_files
+from .data import data_files, pickled_modules
 from .modules import Modules
 from .requirements import Requirements
+from .sources import Sources, embedded_name, embedding, literal
 
 _PACKAGE = Path(wxokit.__file__).parent
 # All that a tool on plain `@tool` needs, to get its key_value entries.
@@ -50,6 +51,7 @@ class Bundle:
     requirements: Requirements
     declared: list[Declaration]
     has_data: bool
+    warnings: list[str]
 
     @property
     def stem(self) -> str:
@@ -63,37 +65,37 @@ class Bundle:
         return folder / f"{self.stem}.py"
 
 
-def assemble(project: Project, file: Path) -> Bundle:
-    root = project.root
+def assemble(sources: Sources, file: Path) -> Bundle:
+    project, root = sources.project, sources.project.root
+    data = data_files(project, file)
+    pickled = [name for path in data for name in pickled_modules(path)]
     for listing in requirements_files(project, file):
-        requirements = Requirements(listing)
-        modules = Modules(file, root, requirements)
+        requirements = sources.requirements(listing)
+        modules = Modules(file, sources, requirements, pickled)
         if not modules.unmet:
             break
-    for where, unmet in modules.unmet:
+    for importer, unmet in modules.unmet:
         if not unmet.optional:
-            raise ProjectError(f"{where}: {requirements.explain_missing(unmet.module)}")
+            raise ProjectError(f"{shown(importer)}:{unmet.line}: {requirements.explain_missing(unmet.module)}")
     _check_stem(file, requirements)
-    data = data_files(project, file)
+    carried = modules.carried
     # With data, the output folder stands for the deepest folder that holds it and the code, so relative paths hold.
-    base = Path(os.path.commonpath([path.parent for path in (*data, *modules.sources)])) if data else file.parent
-    declared = declarations(modules.sources[file], root)
+    base = Path(os.path.commonpath([path.parent for path in (*data, *carried)])) if data else file.parent
+    declared = carried[file].declared
 
-    embedded = {_name(path, root): (_relative(path, root), source.text) for path, source in modules.sources.items()}
+    embedded = {each.name: each.embedded for each in carried.values()}
     embedded |= {name: each for name, each in _runtime().items() if modules.uses_wxokit or name in _BARE_RUNTIME}
-    homes = {top: _name(path, root) for top, path in sorted(modules.homes.items())} | {"wxokit": "wxokit"}
-    others = [path for path in modules.sources if declared and path != file and is_tool_file(path, root)]
+    homes = {top: embedded_name(path, root) for top, path in sorted(modules.homes.items())} | {"wxokit": "wxokit"}
+    others = [each.name for each in carried.values() if declared and each.path != file and each.is_tool_file]
     text = _FILE.format(
         mark=BUILT_MARK,
         origin=json.dumps(_relative(file, root)),
-        loader=_literal((_PACKAGE / "build" / "loader.py").read_text(encoding="utf-8")),
-        entry=_name(file, root),
+        loader=_loader(),
+        entry=carried[file].name,
         base=_relative(base, root),
         homes=homes,
-        modules="\n".join(
-            f"\n{name!r}: ({path!r}, {_literal(code)})," for name, (path, code) in sorted(embedded.items())
-        ),
-        others=sorted(_name(path, root) for path in others),
+        modules="\n".join(f"\n{name!r}: {embedded[name]}," for name in sorted(embedded)),
+        others=sorted(others),
     )
     files = {
         f"{file.stem}.py": text.encode(),
@@ -101,7 +103,19 @@ def assemble(project: Project, file: Path) -> Bundle:
     }
     if data:
         files |= _package_root([path for path in data if path != file], base, modules, files)
-    return Bundle(file, files, requirements, declared, has_data=bool(data))
+    warnings = [*requirements.warnings, *_left_behind(file, modules, data)]
+    return Bundle(file, files, requirements, declared, bool(data), warnings)
+
+
+def _left_behind(file: Path, modules: Modules, data: list[Path]) -> Iterator[str]:
+    """IBM's `-p` uploads a whole folder, so code that comes from there counts on the files beside it."""
+    taken = {*data, *modules.carried}
+    for module in modules.carried.values():
+        if left := [shown(path) for path in module.named_files if path not in taken]:
+            yield (
+                f"{shown(module.path)} names {', '.join(left[:5])}, which will not be on the platform. If the tool "
+                f"reads it, list it in `data` of {shown(file)} in wxokit.toml. Credentials belong in a connection."
+            )
 
 
 def _check_stem(file: Path, requirements: Requirements) -> None:
@@ -128,7 +142,7 @@ def _package_root(data: list[Path], base: Path, modules: Modules, taken: dict[st
         if name != "__init__.py":
             files[name] = path.read_bytes()
     # `Path(__file__).parent / ".."` needs the module's folder to exist, and a zip holds no empty folder.
-    folders = {path.parent for path in modules.sources} - {base}
+    folders = {path.parent for path in modules.carried} - {base}
     return files | {_relative(folder / "wxokit-keep", base): b"" for folder in sorted(folders)}
 
 
@@ -136,24 +150,16 @@ def _relative(path: Path, folder: Path) -> str:
     return path.relative_to(folder).as_posix()
 
 
-def _name(path: Path, root: Path) -> str:
-    """The dotted name under which a project's file or folder is embedded."""
-    parts = list(path.relative_to(root).parts)
-    parts[-1] = parts[-1].removesuffix(".py")
-    return ".".join(["project", *(part.replace(".", "-") for part in parts if part != "__init__")])
+@cache
+def _loader() -> str:
+    return literal((_PACKAGE / "build" / "loader.py").read_text(encoding="utf-8"))
 
 
 @cache
-def _runtime() -> dict[str, tuple[str, str]]:
+def _runtime() -> dict[str, str]:
     modules = {}
     for path in [_PACKAGE / "__init__.py", *(_PACKAGE / "runtime").rglob("*.py")]:
         relative = _relative(path, _PACKAGE.parent)
         name = relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        modules[name] = relative, path.read_text(encoding="utf-8")
+        modules[name] = embedding(relative, path.read_text(encoding="utf-8"))
     return modules
-
-
-def _literal(source: str) -> str:
-    """Source as a string literal that still reads as source."""
-    escaped = re.sub(r"\\|'(?='|\Z)", r"\\\g<0>", source)
-    return f"'''\\\n{escaped}'''"

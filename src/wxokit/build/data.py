@@ -12,6 +12,9 @@ from wxokit.project.python_files import is_built
 
 # The platform takes 50 MB zipped. Zipping rarely makes data larger.
 MAX_DATA_BYTES = 50_000_000
+_PICKLES = (".pkl", ".pickle", ".joblib", ".sav", ".p")
+# Pickle's GLOBAL, and since protocol 4 its STACK_GLOBAL, whose second operand may come from the memo.
+_PICKLED_CLASS = re.compile(rb"(?s)c([\w.]{1,200})\n[\w.]+\n|\x8c.([\w.]+)\x94(?:\x8c.[\w.]+\x94|h.|j.{4})\x93")
 
 
 def data_files(project: Project, tool_file: Path) -> list[Path]:
@@ -31,6 +34,12 @@ def data_files(project: Project, tool_file: Path) -> list[Path]:
     if sum(path.stat().st_size for path in found) > MAX_DATA_BYTES:
         raise ProjectError(f"{shown(tool_file)}: its data is over the platform's 50 MB. Serve it from a service.")
     return sorted(found)
+
+
+def pickled_modules(path: Path) -> list[str]:
+    """The modules whose classes a pickle names. It is searched, and never loaded."""
+    found = _PICKLED_CLASS.findall(path.read_bytes()) if path.suffix.lower() in _PICKLES else []
+    return sorted({b"".join(spellings).decode() for spellings in found})
 
 
 def _matches(folder: Path, pattern: str) -> list[Path]:

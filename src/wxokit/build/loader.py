@@ -3,16 +3,19 @@
 This file's text is the head of every built file, so it needs the standard library alone.
 
 The embedded modules live under a top-level name that no other built file has, and only their own `import` statements
-are redirected there. So two built files in one process never see each other's helpers, nor an installed wxokit.
+and `import_module` are redirected there. So two built files in one process never see each other's helpers, nor an
+installed wxokit.
 """
 
 import builtins
 import gc
+import importlib
 import linecache
 import os
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from importlib.util import resolve_name
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -27,6 +30,27 @@ class CollectorPaused:
     def __exit__(self, *_: object) -> None:
         if self.was_enabled:
             gc.enable()
+
+
+def calling_bundle() -> Any:
+    """The bundle whose code is nearest on the stack."""
+    frame: Any = sys._getframe()
+    while frame and "__wxokit_bundle__" not in frame.f_builtins:
+        frame = frame.f_back
+    return frame and frame.f_builtins["__wxokit_bundle__"]
+
+
+class StandIn(ModuleType):
+    """What a library gets when it imports a project's module by name, as pickle does to find a class.
+
+    That name is the whole process's, so each built file that reads from it gets its own module's attribute.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        bundle = calling_bundle()
+        if not bundle or self.__name__.partition(".")[0] not in bundle.homes:
+            raise AttributeError(name)
+        return getattr(bundle.import_module(self.__name__), name)
 
 
 class Bundle:
@@ -50,10 +74,13 @@ class Bundle:
         self.homes = homes
         self.modules = modules
         self.folder = os.path.dirname(os.path.abspath(namespace.get("__file__", "x")))
-        self.builtins = {**vars(builtins), "__import__": self.redirect}
+        self.builtins = {**vars(builtins), "__import__": self.redirect, "__wxokit_bundle__": self}
+        self.importlib = ModuleType("importlib")
+        vars(self.importlib).update(import_module=self.import_module, __getattr__=importlib.__getattribute__)
         self.prefix = f"_wxokit_{entry.rpartition('.')[2]}"
         while self.prefix in sys.modules:
             self.prefix += "_"
+        self.package = f"{self.prefix}.{entry}".rpartition(".")[0]
 
     def run(self, other_tool_files: list[str]) -> None:
         sys.meta_path.insert(0, self)
@@ -95,16 +122,27 @@ class Bundle:
 
     def redirect(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         if level and globals is self.namespace:
-            globals = {"__package__": f"{self.prefix}.{self.entry}".rpartition(".")[0]}
+            globals = {"__package__": self.package}
         top, dot, rest = name.partition(".")
-        if level or top not in self.homes:
-            return builtins.__import__(name, globals, locals, fromlist, level)
+        # C code, such as pickle's, passes an empty list, and then looks the name up in `sys.modules`.
+        if level or top not in self.homes or fromlist == []:
+            module = builtins.__import__(name, globals, locals, fromlist, level)
+            return self.importlib if module is importlib else module
         home = f"{self.prefix}.{self.homes[top]}"
         module = builtins.__import__(home + dot + rest, None, None, fromlist, 0)
         return module if fromlist else sys.modules[home]
 
+    def import_module(self, name: str, package: str | None = None) -> ModuleType:
+        # The tool's own file has no `__package__`.
+        name = resolve_name(name, package or self.package)
+        top, dot, rest = name.partition(".")
+        return import_module(f"{self.prefix}.{self.homes[top]}{dot}{rest}" if top in self.homes else name)
+
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        prefix, _, name = fullname.partition(".")
+        prefix, dot, name = fullname.partition(".")
+        if prefix in self.homes and prefix != "wxokit" and calling_bundle() is self:
+            is_carried = self.find_spec(f"{self.prefix}.{self.homes[prefix]}{dot}{name}")
+            return ModuleSpec(fullname, self, is_package=True) if is_carried else None
         if prefix != self.prefix:
             return None
         if name in self.modules:
@@ -115,11 +153,11 @@ class Bundle:
             return None
         return ModuleSpec(fullname, self, is_package=is_package)  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return None if spec.name.partition(".")[0] == self.prefix else StandIn(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        name = module.__name__.partition(".")[2]
+        name = module.__name__.partition(".")[2] if type(module) is not StandIn else None
         if name == self.entry:
             own = sys.modules.get(self.namespace.get("__name__", ""))
             if own and vars(own) is self.namespace:

@@ -1,119 +1,128 @@
 """Follows a tool file's imports to the project modules that must travel with it."""
 
-import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.files import walk
-from wxokit.project.imports import COMPUTED, STANDARD_LIBRARY, Import, imports_in
-from wxokit.project.python_files import Source, import_roots, read_source
+from wxokit.project.imports import STANDARD_LIBRARY, Import, named_import
+from wxokit.project.python_files import import_roots, is_tool_file
 
 from .requirements import Requirements
+from .sources import Module, Sources
+
+_LISTS_MODULES = re.compile(r"(?m)^[^#\n]*?\b(iter_modules|walk_packages)\((?:\w+\.)*__path__")
 
 
 class Modules:
-    """The files that one tool file needs.
+    """The files that one tool file needs. `pickled` are the names of the modules that its data refers to.
 
     `homes` maps each top-level name that is imported from the project to the file or folder that it means.
-    `unmet` holds the imports that nothing provides, each with where it is.
+    `unmet` holds the imports that nothing provides, each with the file that it is in.
     """
 
-    def __init__(self, entry: Path, root: Path, requirements: Requirements) -> None:
-        self.sources: dict[Path, Source] = {}
+    def __init__(self, entry: Path, sources: Sources, requirements: Requirements, pickled: Iterable[str]) -> None:
+        self.carried: dict[Path, Module] = {}
         self.homes: dict[str, Path] = {}
-        self.unmet: list[tuple[str, Import]] = []
+        self.unmet: list[tuple[Path, Import]] = []
         self.uses_wxokit = False
-        self._entry = entry
-        self._root = root
-        self._requirements = requirements
+        self._entry, self._sources, self._requirements = entry, sources, requirements
+        self._root = sources.project.root
+        self._roots = import_roots(entry, self._root)
+        self._found_in: dict[str, Path] = {}
         self._pending = [entry]
+        self._drain()
+        for name in pickled:
+            self._take(named_import(name, 1, optional=True, is_whole=True), entry)
+        self._drain()
+
+    def _drain(self) -> None:
         while self._pending:
-            path = self._pending.pop()
-            if path not in self.sources:
-                if not path.resolve().is_relative_to(root):
-                    raise ProjectError(f"{shown(path)}: links to a file outside the project. Copy that file in.")
-                source = self.sources[path] = read_source(path, compiled=True)
-                for found in imports_in(source.tree):
-                    self._follow(found, path)
+            if (path := self._pending.pop()) not in self.carried:
+                module = self.carried[path] = self._sources.module(path)
+                _refuse_listing(module)
+                for found in module.imports:
+                    self._follow(found, module)
 
-    def _follow(self, found: Import, importer: Path) -> None:
-        where = f"{shown(importer)}:{found.line}"
-        parts = found.module.split(".") if found.module else []
-        if found.level:
-            folder = importer.parents[min(found.level, len(importer.parents)) - 1]
-            if not folder.is_relative_to(self._root):
-                raise ProjectError(f"{where}: this relative import leaves the project, whose root is {self._root}.")
-            if not self._take(folder, parts, found.names) and not found.optional:
-                raise ProjectError(f"{where}: there is no module {'.' * found.level}{found.module} beside this file.")
-        elif parts[0] == "wxokit":
-            if found.dynamic or parts[1:2] not in ([], ["runtime"]):
-                raise ProjectError(f"{where}: a built tool carries only what `from wxokit import ...` gives.")
+    def _follow(self, found: Import, importer: Module) -> None:
+        top, *rest = found.module.split(".")
+        if top == "wxokit" and not found.level:
+            if rest[:1] not in ([], ["runtime"]):
+                raise _error(importer, found, "a built tool carries only what `from wxokit import ...` gives.")
             self.uses_wxokit = True
-        # As in IBM's own import, what is installed comes before the project's files.
-        elif parts[0] not in STANDARD_LIBRARY and parts[0] not in self._requirements.modules:
-            if self._take_absolute(parts, found.names, importer):
-                if found.dynamic:
-                    raise ProjectError(
-                        f"{where}: import_module cannot reach a project module once built. Use `import`."
-                    )
-            else:
-                self.unmet.append((where, found))
+        elif found.level and not _package(importer.path, found.level).is_relative_to(self._root):
+            raise _error(importer, found, f"this relative import leaves the project, whose root is {self._root}.")
+        elif not found.level and not top:
+            self._follow_computed(found, importer)
+        elif not self._take(found, importer.path):
+            if found.level and not found.optional:
+                raise _error(importer, found, f"there is no module {'.' * found.level}{found.module} beside this file.")
+            if not (found.level or top in STANDARD_LIBRARY or top in self._requirements.modules):
+                self.unmet.append((importer.path, found))
 
-    def _take_absolute(self, parts: list[str], names: tuple[str, ...], importer: Path) -> bool:
-        top = parts[0]
-        folders = [self.homes[top].parent] if top in self.homes else []
-        for folder in folders or chain(import_roots(self._entry, self._root), [importer.parent], self._added_to_path()):
-            if self._take(folder, parts, names, relative=False):
-                self.homes[top] = folder / top
+    def _follow_computed(self, found: Import, importer: Module) -> None:
+        """An import whose name starts with no package: of those that start as it does, or that its file names."""
+        beside = chain(self._entry.parent.iterdir(), importer.path.parent.iterdir())
+        names = {path.stem for path in beside if path.name.startswith(found.start)} if found.start else importer.quoted
+        guesses = [named_import(name, found.line, optional=True, is_whole=name[-1] != ".") for name in sorted(names)]
+        taken = [self._take(each, importer.path) for each in guesses if each.module and not each.level]
+        if found.start or any(taken):
+            return
+        others = set(self._sources.loaded_by(self._entry.parent, "", (), "") or ()) - {*self.carried, *self._pending}
+        if any(path.name != "__init__.py" and not is_tool_file(path, self._root) for path in others):
+            raise _error(
+                importer,
+                found,
+                "this import's name is computed, so the build cannot tell which of the project's modules to carry. "
+                'Start it with a fixed package, as in f"handlers.{name}", or use `import`.',
+            )
+
+    def _is_installed(self, top: str) -> bool:
+        return top in STANDARD_LIBRARY or top == "wxokit" or self._requirements.provides(top)
+
+    def _take(self, found: Import, importer: Path) -> bool:
+        """Take what an import loads from the project, and say whether it is there."""
+        top = found.module.partition(".")[0]
+        if found.level:
+            folder = _package(importer, found.level)
+            self._pending += self._sources.loaded_by(folder, "", (), None) or ()
+            return self._take_from(folder, found)
+        # As in IBM's own import, what is installed comes before the project's files.
+        if self._is_installed(top):
+            return False
+        if top in self._found_in:
+            return self._take_from(self._found_in[top], found)
+        for folder in chain(self._roots, [importer.parent], self._added_to_path()):
+            if self._take_from(folder, found):
+                self._found_in[top], self.homes[top] = folder, folder / top
                 return True
         return False
 
+    def _take_from(self, folder: Path, found: Import) -> bool:
+        files = self._sources.loaded_by(folder, found.module, found.names, found.start)
+        self._pending += files or ()
+        return files is not None
+
     def _added_to_path(self) -> Iterator[Path]:
         """The project's folders that code which edits `sys.path` names."""
-        texts = [source.text for source in self.sources.values() if "sys.path" in source.text]
-        quoted = {word for text in texts for word in re.findall(r"""(?<=["'/\\])[\w.-]+(?=/?["'])""", text)}
-        if quoted:
-            yield from sorted(
-                {
-                    folder
-                    for file in walk(self._root, ".py")
-                    for folder in file.parents
-                    if folder.name in quoted and folder.is_relative_to(self._root)
-                }
-            )
-
-    def _take(self, folder: Path, parts: list[str], names: tuple[str, ...], *, relative: bool = True) -> bool:
-        """Take the module at these parts below a folder, if there is one, with the packages on the way to it."""
-        target = folder.joinpath(*parts)
-        own = _file_of(target) if parts else _existing(target / "__init__.py")
-        is_package = own is None or own.name == "__init__.py"
-        if "*" in names and own and is_package:
-            names = _exported(read_source(own))
-        members = {name: _file_of(target / name) for name in names if is_package}
-        # A folder with no Python in it, or none of the names asked for, only happens to share the name.
-        if own is None and names == (COMPUTED,) and target.is_dir():
-            return any(target.glob("*.py"))
-        if own is None and not any(members.values()) and not any((target / name).is_dir() for name in names):
-            return False
-        packages = [folder.joinpath(*parts[:depth]) for depth in range(0 if relative else 1, len(parts) + 1)]
-        inits = [_existing(package / "__init__.py") for package in packages]
-        self._pending += filter(None, [*inits, own, *members.values()])
-        return True
+        words = {word for module in self.carried.values() if "sys.path" in module.text for word in module.quoted}
+        yield from sorted(folder for word in words for folder in self._sources.folders.get(word, ()))
 
 
-def _exported(source: Source) -> tuple[str, ...]:
-    """The names in a package's `__all__`, which `import *` imports if they are submodules."""
-    lists = [node for node in source.tree.body if ast.unparse(node).startswith("__all__")]
-    return tuple(str(each.value) for node in lists for each in ast.walk(node) if isinstance(each, ast.Constant))
+def _package(importer: Path, level: int) -> Path:
+    return importer.parents[min(level, len(importer.parents)) - 1]
 
 
-def _existing(path: Path) -> Path | None:
-    return path if path.is_file() else None
+def _error(importer: Module, found: Import, problem: str) -> ProjectError:
+    return ProjectError(f"{shown(importer.path)}:{found.line}: {problem}")
 
 
-def _file_of(module: Path) -> Path | None:
-    return _existing(module / "__init__.py") or _existing(module.with_name(module.name + ".py"))
+def _refuse_listing(module: Module) -> None:
+    if "__path__" in module.text and (listing := _LISTS_MODULES.search(module.text)):
+        line = module.text.count("\n", 0, listing.start()) + 1
+        raise ProjectError(
+            f"{shown(module.path)}:{line}: {listing[1]} would find nothing, since a built file's modules are not on "
+            "disk. List their names in the code."
+        )

@@ -12,7 +12,7 @@ from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.python_files import is_built
 from wxokit.project.specs import write_document
-from wxokit.project.targets import BUILT_KEY, is_built_spec
+from wxokit.project.tool_specs import BUILT_KEY, is_built_spec
 
 from . import AnyBuilt
 from .proof import Built

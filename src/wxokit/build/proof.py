@@ -72,7 +72,7 @@ def prove(project: Project, bundle: Bundle, worker: Worker) -> Built:
     expected = [app_id for tool in tools for app_id in tool.credentials]
     connections = list(dict.fromkeys([*project.settings(bundle.source).connections, *expected]))
     warnings = [f"{shown(bundle.source)}: the ADK says: {warning}" for warning in proof["warnings"]]
-    return Built(bundle, tools, connections, bundle.requirements.warnings + warnings, cached)
+    return Built(bundle, tools, connections, bundle.warnings + warnings, cached)
 
 
 def _load(bundle: Bundle, worker: Worker, environment: dict[str, str]) -> dict[str, Any]:

@@ -62,6 +62,10 @@ class Requirements:
         extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
         return f"{name}{extras}=={version}"
 
+    def provides(self, module: str) -> bool:
+        """Whether the platform has this top-level module. A package that is absent here goes by its name."""
+        return module in self.modules or (bool(self._absent) and canonicalize_name(module) in self._absent)
+
     def explain_missing(self, module: str) -> str:
         """Why the platform could not import this module, and what to do."""
         top = module.partition(".")[0]

@@ -1,18 +1,15 @@
 """Lists the files to read: those that were asked for, and the rest of their projects, which define names."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wxokit.project.config import CONFIG_FILE
 from wxokit.project.errors import UsageError
-from wxokit.project.files import ENVIRONMENT_MARKS, FOREIGN, matcher
-
-from .names import depth_of_home
-
-# A .gitignore's patterns, and the length of the path of its folder.
-_Ignores = tuple[tuple[Callable[[str], bool | None], int], ...]
+from wxokit.project.files import ENVIRONMENT_MARKS, FOREIGN
+from wxokit.project.ignores import Ignores
+from wxokit.project.kinds import depth_of_home
 
 
 @dataclass
@@ -49,37 +46,20 @@ def _root(path: Path) -> Path:
     return (folder, *folder.parents)[len(near) - depth_of_home(near)]
 
 
-def _read_ignores(folder: str) -> _Ignores:
-    try:
-        text = Path(folder, ".gitignore").read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return ()
-    return ((matcher(text.splitlines()), len(os.path.join(folder, ""))),)
-
-
-def _is_ignored(ignores: _Ignores, path: str, *, is_folder: bool) -> bool:
-    verdicts = (matches(path[start:].replace(os.sep, "/") + "/" * is_folder) for matches, start in reversed(ignores))
-    return next((verdict for verdict in verdicts if verdict is not None), False)
-
-
 class _Walk:
     def __init__(self, chosen: set[str], listings: dict[Path, Listing]) -> None:
         self._chosen, self._listings = chosen, listings
         self._on_the_way = {str(folder) for path in chosen for folder in Path(path).parents} | chosen
 
     def run(self, root: Path) -> None:
-        ignores: _Ignores = ()
-        top = next((each for each in (root, *root.parents) if os.path.lexists(each / ".git")), root)
-        for folder in reversed(root.parents):
-            ignores += _read_ignores(str(folder)) if folder.is_relative_to(top) else ()
         listing = self._listings.setdefault(root, Listing(root))
-        pending = [(str(root), "", listing, str(root) in self._chosen, ignores)]
+        pending = [(str(root), "", listing, str(root) in self._chosen, Ignores.above(root))]
         while pending:
             pending += self._enter(*pending.pop())
 
     def _enter(
-        self, folder: str, prefix: str, listing: Listing, is_chosen: bool, ignores: _Ignores
-    ) -> Iterator[tuple[str, str, Listing, bool, _Ignores]]:
+        self, folder: str, prefix: str, listing: Listing, is_chosen: bool, ignores: Ignores
+    ) -> Iterator[tuple[str, str, Listing, bool, Ignores]]:
         try:
             entries = {entry.name: entry for entry in os.scandir(folder)}
         except OSError:
@@ -88,15 +68,15 @@ class _Walk:
         if folder not in self._on_the_way:
             if not ENVIRONMENT_MARKS.isdisjoint(entries) or (CONFIG_FILE in entries and not is_chosen):
                 return
-        elif _is_ignored(ignores, folder, is_folder=True):
+        elif ignores.has(folder, is_folder=True):
             # What is asked for by name is linted, even if git ignores it.
-            ignores = ()
+            ignores = Ignores()
         if prefix and CONFIG_FILE in entries:
             listing, prefix = self._listings.setdefault(Path(folder), Listing(Path(folder))), ""
-        ignores += _read_ignores(folder) if ".gitignore" in entries else ()
+        ignores = ignores.entering(folder) if ".gitignore" in entries else ignores
         for name, entry in entries.items():
             is_folder, is_named = entry.is_dir(follow_symlinks=False), entry.path in self._chosen
-            is_passed_over = name[0] == "." or name in FOREIGN or _is_ignored(ignores, entry.path, is_folder=is_folder)
+            is_passed_over = name[0] == "." or name in FOREIGN or ignores.has(entry.path, is_folder=is_folder)
             if is_passed_over and entry.path not in self._on_the_way:
                 continue
             if is_folder:

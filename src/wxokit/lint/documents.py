@@ -11,6 +11,7 @@ from wxokit.project.adk_json import parse_adk_json
 from wxokit.project.adk_yaml import parse_adk_yaml
 from wxokit.project.documents import MAX_FILE_BYTES, MAX_SPEC_BYTES
 from wxokit.project.kinds import Kind, classify, may_be_adk_file, outline
+from wxokit.project.tool_specs import BUILT_KEY, SPEC_VERSION
 
 from .agents import check_agent
 from .connections import check_connection
@@ -33,7 +34,6 @@ _CHECKS = {
     "knowledge_base": check_knowledge_base,
 }
 _FOLDERS = ("agents", "connections", "toolkits", "knowledge_base", "knowledge_bases", "openapi")
-_is_spec = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?[23]""").search
 
 
 def read(file: File, limit: int = MAX_SPEC_BYTES) -> bytes | None:
@@ -77,14 +77,15 @@ class Documents:
         folder = file.folder_name
         # In UTF-16, every other byte of a key is zero.
         plain = data[:MAX_FILE_BYTES].replace(b"\0", b"")
-        if len(data) > (limit := MAX_SPEC_BYTES if len(data) > MAX_FILE_BYTES and _is_spec(data) else MAX_FILE_BYTES):
+        limit = MAX_SPEC_BYTES if len(data) > MAX_FILE_BYTES and re.search(SPEC_VERSION, data) else MAX_FILE_BYTES
+        if len(data) > limit:
             kind = classify(outline(plain[:100_000].decode(errors="replace"), is_json=file.is_json), folder)
             if kind in _CHECKS or limit == MAX_SPEC_BYTES or (folder in _FOLDERS and not file.is_json):
                 report_size(file, limit)
             return kind
         if folder in _FOLDERS and not file.is_json and not plain.removeprefix(BOM.encode()).strip():
             file.add((0, 0), "empty-value", "The file is empty.", "Fill it in, or delete it.", refuses=True)
-        if (len(data) <= MAX_FILE_BYTES and not may_be_adk_file(plain)) or b"x-built-by-wxokit" in plain[:100]:
+        if (len(data) <= MAX_FILE_BYTES and not may_be_adk_file(plain)) or BUILT_KEY.encode() in plain[:100]:
             return None
         bad_byte = decode(file, data)
         if bad_byte is not None and b"\0" in data:

@@ -58,8 +58,12 @@ class Definition(NamedTuple):
     detail: Any = None
 
 
+#: What a scenario expects of its agent.
+RUN_LOCALLY = ("local",)
+
+
 class Reference(NamedTuple):
-    """`expects` narrows what the name must be: the types of a connection, or a plug-in's phase."""
+    """`expects` narrows what the name must be: the types of a connection, a plug-in's phase, or `RUN_LOCALLY`."""
 
     kind: str
     name: str

@@ -17,7 +17,8 @@ from .findings import Edit, Fix
 def fixed(file: File, fixes: Iterable[Fix], faults: Callable[[bytes], int]) -> bytes | None:
     """The file with as many of the fixes as fit together. None that would raise its count of `faults` is kept."""
     assert file.data
-    chosen = _disjoint(dict.fromkeys(fixes))
+    # Many findings may share one large fix.
+    chosen = _disjoint({id(fix): fix for fix in fixes}.values())
     before = faults(file.data)
     if faults(data := _applied(file, chosen)) <= before:
         return data

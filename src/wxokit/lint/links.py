@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from wxokit.runtime.connections import sanitize
 
 from . import edits
-from .files import Definition, File, Reference
+from .files import RUN_LOCALLY, Definition, File, Reference
 from .findings import Fix, Severity
 from .names import ANY, Names, Tool, home
 from .nodes import Node
@@ -36,7 +36,7 @@ class Links:
         kind, name, subject, expects = reference
         if kind == "tool" and re.search("[:/]", name) and not self._is_outside(kind, name, subject.file):
             self._check_toolkit_tool(reference)
-        elif (found := self._find(reference)) and expects and found.detail is not None:
+        elif (found := self._find(reference)) and expects and kind != "agent" and found.detail is not None:
             (_check_connection if kind == "connection" else _check_plugin)(reference, found)
 
     def _is_outside(self, kind: str, name: str, file: File) -> bool:
@@ -47,7 +47,9 @@ class Links:
     def _find(self, reference: Reference) -> Definition | None:
         kind, name, subject, _ = reference
         file = subject.file
-        if (found := self._names.find(kind, name, file)) or self._is_outside(kind, name, file):
+        # A scenario runs its agent here, so one in the tenant is of no use to it.
+        is_run = kind == "agent" and reference.expects == RUN_LOCALLY
+        if (found := self._names.find(kind, name, file)) or (not is_run and self._is_outside(kind, name, file)):
             return found
         if self._from_scripts:
             self._names.add(self._from_scripts())
@@ -62,6 +64,10 @@ class Links:
             return None
         meant = self._names.closest(kind, name, file)
         remedy = f"Did you mean `{meant}`? " if meant else ""
+        if is_run:
+            remedy += "A scenario can run only an agent whose file is in the project."
+            subject.report("unknown-agent", f"Nothing here defines the agent `{name[:200]}`.", remedy)
+            return None
         remedy += f"If it lives only in the tenant, list it in `{key}` under [lint.external] in wxokit.toml."
         subject.report(
             rule, f"Nothing here defines the {what} `{name[:200]}`.", remedy, at_most=self._certainty(kind, file)

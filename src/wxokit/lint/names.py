@@ -1,20 +1,17 @@
 """The names that a project defines. A repository may hold many projects, so the nearest definition is the one meant."""
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+from wxokit.project.kinds import depth_of_home
 
 from .files import Definition, File
 from .spelling import folded, nearest
 
 #: The name of a definition that only running the code would tell.
 ANY = "*"
-
-_is_conventional = re.compile(
-    r"(?i)(?:.*[_-])?(?:agents|tools|connections|toolkits|knowledge[_-]?bases?|flows|evals)"
-).fullmatch
 
 
 class Tool(NamedTuple):
@@ -25,19 +22,6 @@ class Tool(NamedTuple):
     needs_scenario: bool = True
     is_described: bool = True
     needs_coercion: bool = False
-
-
-def as_tool_name(operation_id: str) -> str:
-    """As IBM's importer spells it."""
-    return re.sub(r"[\W_]+", "_", operation_id)
-
-
-def depth_of_home(folders: tuple[str, ...] | list[str]) -> int:
-    """How many of a file's folders lead to its project: those above `agents`, `tools` and the like."""
-    depth = next((index for index in reversed(range(len(folders))) if _is_conventional(folders[index])), len(folders))
-    while depth and depth < len(folders) and _is_conventional(folders[depth - 1]):
-        depth -= 1
-    return depth
 
 
 def home(file: File) -> str:

@@ -13,6 +13,7 @@ from wxokit.project.documents import MAX_FILE_BYTES, read_toml
 from wxokit.project.errors import ProjectError
 from wxokit.project.files import SPECS_FOLDER
 from wxokit.project.python_files import looks_like_tool
+from wxokit.project.tool_specs import SCRIPT_SUFFIXES, ToolSpecs, lists_specs
 
 from . import documents, links, scripts, teams
 from .agents import Agent
@@ -90,16 +91,23 @@ class Run:
         return [file for file in self._files.values() if file.chosen]
 
     def _leave_out_documentation(self, files: list[File]) -> None:
-        """Where a project says which specs are its tools, another spec that no agent uses only documents an API."""
-        sources = {posixpath.normpath(spec.source) for spec in self.scope.project.specs}
-        if not self.scope.configured or not (sources or (self._listing.root / SPECS_FOLDER).is_dir()):
-            return
+        """A spec that only documents an API is no fault of the project, and defines no tool."""
+        project, is_listed = self.scope.project, lists_specs(self.scope.project)
+        sources = {posixpath.normpath(spec.source) for spec in project.specs}
         used = {reference.name for file in files for reference in file.references}
+        meant = ToolSpecs(project.root, lambda: _tools_of_agents(files))
         for file in self._specs:
-            is_meant = file.local in sources or file.local.startswith(SPECS_FOLDER) or file.local in self._listing.named
-            if not is_meant and used.isdisjoint(each.name for each in file.definitions):
-                file.raw, file.definitions = [], []
-                self.checked.discard(file)
+            if file.local in self._listing.named or not used.isdisjoint(each.name for each in file.definitions):
+                continue
+            if (file.local in sources or file.local.startswith(SPECS_FOLDER)) if is_listed else file.path in meant:
+                continue
+            refuses = any(raw.refuses for raw in file.raw)
+            file.raw, file.definitions = [], []
+            self.checked.discard(file)
+            if not is_listed:
+                problem = "No agent uses this spec, so it is taken for documentation, and is neither linted nor built."
+                remedy = "If it is a tool's, give its path to the command, or move it to a `tools` folder."
+                file.add((0, 0), "unused-spec", problem, remedy, refuses=refuses)
 
     def check(self, local: str) -> File | None:
         """Make the checks that need only this file, and what it imports."""
@@ -194,11 +202,17 @@ class Run:
         return file
 
     def _from_scripts(self) -> Iterator[Definition]:
-        for local in filter(lambda local: local.lower().endswith(scripts.SUFFIXES), self._listing.files):
+        for local in filter(lambda local: local.lower().endswith(SCRIPT_SUFFIXES), self._listing.files):
             file = File(self.scope, local, self._prefix + local, chosen=False)
             if b"orchestrate" in (data := documents.read(file, MAX_FILE_BYTES) or b""):
                 documents.decode(file, data)
                 yield from scripts.created_in(file)
+
+
+def _tools_of_agents(files: list[File]) -> Iterator[tuple[Path, list[str]]]:
+    for file in files:
+        for agent in filter(lambda each: isinstance(each.detail, Agent), file.definitions):
+            yield file.path, [node.text for node in agent.detail.tools]
 
 
 def _spare_python_toolkits(files: list[File], definitions: list[Definition]) -> None:

@@ -8,7 +8,7 @@ from wxokit.project.scenario_parts import HAND_OFF, Scenario
 from wxokit.project.scenarios import parse_scenario
 from wxokit.project.yaml_files import parse_yaml
 
-from .files import File, Reference, Spot
+from .files import RUN_LOCALLY, File, Reference, Spot
 from .nodes import Node
 
 
@@ -25,7 +25,7 @@ def check_scenario(file: File) -> Iterator[str]:
         yield from re.findall(r"""\btool["']?: *["']?([\w:-]+)""", file.text)
     if scenario.agent:
         key = re.search(r"""(?m)^["']?agent["']? *:""", file.text)
-        _refer(file, "agent", scenario.agent, key.end() if key else 0)
+        _refer(file, "agent", scenario.agent, key.end() if key else 0, RUN_LOCALLY)
     for tool, where in scenario.tools_named():
         start = file.line_span(int(where.rpartition(":")[2]))[0]
         _refer(file, "agent" if tool.startswith(HAND_OFF) else "tool", _name(tool.removeprefix(HAND_OFF)), start)
@@ -36,9 +36,10 @@ def _name(tool: str) -> str:
     return re.sub(r".*\.(?:py|json|ya?ml):", "", tool)
 
 
-def _refer(file: File, kind: str, name: str, start: int) -> None:
+def _refer(file: File, kind: str, name: str, start: int, expects: tuple[str, ...] = ()) -> None:
     at = file.text.find(name, start)
-    file.references.append(Reference(kind, name, Spot(file, (at, at + len(name)) if at >= 0 else (start, start))))
+    spot = Spot(file, (at, at + len(name)) if at >= 0 else (start, start))
+    file.references.append(Reference(kind, name, spot, expects))
 
 
 def tools_in_test_case(root: Node) -> Iterator[str]:

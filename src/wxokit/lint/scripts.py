@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from .files import Definition, File, Spot
 from .names import ANY
 
-SUFFIXES = (".sh", ".bash", ".zsh", ".ps1", ".bat", ".cmd", ".md", "makefile", "justfile")
-
 _COMMAND = re.compile(
     r"orchestrate\b.{0,40}?\b(connections +add|toolkits +(?:add|import)|agents +create)\b((?:[\\`^] *\r?\n|.)*)"
 )

@@ -22,6 +22,8 @@ _POINTERS = frozenset(
     "alphabet arn chars crn endpoint env field file id name path pattern prefix regex scheme uri url use var".split()
 )
 _POINTS = r"\s|://|^[/~.^]|^[ac]rn:|^[A-Z]+(?:_[A-Z0-9]+)+$|\.(?:json|pem|key|p12|txt|ya?ml|env)$"
+# A guardrail keeps the pattern of a secret under the secret's name.
+_REGEX = r"\\[bdsSw][\\{+*(\[]|\[[^\]]*\w-\w[^\]]*\][{+*]|\(\?[:i]"
 # `--api-key X` in a command, and `PWD=X` or `appid=X` in a connection string or a query.
 _EMBEDDED = r"""(?:(?<![\w-])--([\w-]{1,40})["', =]+|(?<![\w-])([\w-]{1,40})=)([^\s;&"',]{6,})"""
 
@@ -59,9 +61,8 @@ class Secrets:
             is_literal = text[start - 1] in "'\"" or re.match(r"(?=\w*\d)\w{6,}+(?![(\[.])", text[start:end])
             if is_literal or not (is_code or text[start] in "[{|>"):
                 spans.append((start, end))
-        for start, end in spans:
-            text = text[:start] + re.sub(r"[^\r\n]", "*", text[start:end]) + text[end:]
-        return text
+        covered = {index for start, end in spans for index in range(start, end) if text[index] not in "\r\n"}
+        return "".join("*" if index in covered else each for index, each in enumerate(text)) if covered else text
 
     def _candidates(self, text: str) -> Iterator[tuple[int, int]]:
         for start in range(len(text) if self._known else 0):
@@ -90,7 +91,7 @@ def _by_name(name: str, value: str) -> Severity | None:
     # In Spanish, `clave` is as often a catalogue's code.
     if not is_secret_name(name) or words[-1] in _POINTERS or ("clave" in words[:-1] and "api" not in words):
         return None
-    if len(value) < 4 or re.search(_PLACEHOLDER, value) or re.search(_POINTS, value) or _is_word(value):
+    if len(value) < 4 or re.search(_PLACEHOLDER, value) or re.search(f"{_POINTS}|{_REGEX}", value) or _is_word(value):
         return None
     if is_opaque(value) and words != ["clave"]:
         return "error"

@@ -232,7 +232,7 @@ def _unknown_key(node: Node, parent: Node, fields: Collection[str]) -> None:
         return
     path = ".".join(str(step) for step in node.route if type(step) is not int or step is node.route[-1])
     problem = f"IBM's CLI does not know the key `{path}`, and drops it without a word."
-    meant, advice = meant_key(key, tuple(fields))
+    meant, advice = meant_key(key, tuple(fields), frozenset(each for each in fields if each in parent))
     if meant and meant not in parent and node.value not in (None, [], {}, ""):
         fix = edits.rename(node, meant, safe=False)
         node.report("misspelt-key", problem, f"Did you mean `{meant}`?", fix=fix, on_key=True)

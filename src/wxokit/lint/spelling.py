@@ -43,11 +43,12 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.8) -> str | Non
 
 
 @lru_cache(maxsize=1024)
-def meant_key(key: str, fields: tuple[str, ...]) -> tuple[str | None, str]:
-    """The field that a key stands for, if one is plain, and otherwise what to do."""
+def meant_key(key: str, fields: tuple[str, ...], given: frozenset[str]) -> tuple[str | None, str]:
+    """The field that a key stands for, if one is plain, and otherwise what to do. `given` are the fields in use."""
     synonym = next((field for field, words in _SYNONYMS.items() if field in fields and key in words.split()), None)
     guess = nearest(key, fields, 0.65)
     # `config` is not a slip for `llm_config`.
     is_slip = guess and abs(len(folded(guess)) - len(folded(key))) < 3 and nearest(key, [guess], 0.75)
     meant = synonym or (guess if is_slip else None)
-    return meant, _ADVICE.get(key, f"Did you mean `{guess}`? If not, remove it." if guess else "Remove it.")
+    advice = f"Did you mean `{guess}`? If not, remove it." if guess and guess not in given else "Remove it."
+    return meant, _ADVICE.get(key, advice)

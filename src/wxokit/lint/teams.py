@@ -12,7 +12,9 @@ from .names import Names, Tool
 MAX_TOOLS = 9
 _SHORTEST_CHAIN = 3
 _NEXT = re.compile(
-    r"(?im)^\W*(?:step|paso|passo)? *\d+[.):]|->|→"
+    r"(?im)^\W*(?:step|paso|passo)? *\d+[.):]"
+    # In a list of `request → tool`, an arrow leads from the request, and not from the tool before.
+    r"|(?:\A.*|^\W*)(?:->|→)"
     r"|\b(?:then|next|after\w*|finally|luego|despu[eé]s|finalmente|depois)\b"
 )
 _CHOICE = re.compile(r"(?i)\b(?:if|when|whenever|unless|otherwise|or|ask|si|cuando|quando|pregunt\w+|pergunt\w+)\b")
@@ -26,10 +28,12 @@ def check_agent(definition: Definition, names: Names) -> None:
         tenth = list(tools.values())[MAX_TOOLS]
         tenth.report("too-many-tools", problem, "Move some to a collaborator, or join a chain of them in a meta-tool.")
     text = agent.instructions.text
-    words = re.finditer(r"[\w-]+(?::[\w-]+)?", text) if any(name in text for name in tools) else ()
+    is_mentioned = len(tools) > 100 or any(name in text for name in tools)
+    words = re.finditer(r"[\w-]+(?::[\w-]+)?", text) if is_mentioned else ()
     mentions = [each for each in words if each[0] in tools]
     if len(chain := _longest_chain(mentions)) >= _SHORTEST_CHAIN:
-        problem = f"The instructions prescribe {', then '.join(chain)}. Each is a turn that the model can get wrong."
+        steps = ", then ".join(chain[:20])
+        problem = f"The instructions prescribe {steps}. Each is a turn that the model can get wrong."
         agent.instructions.report("fixed-chain", problem, "Make the chain one meta-tool.", on_key=True)
     for name in dict.fromkeys(each[0] for each in mentions):
         found = names.find("tool", name, agent.instructions.file)
@@ -42,15 +46,17 @@ def check_agent(definition: Definition, names: Names) -> None:
 
 def _longest_chain(mentions: list[re.Match[str]]) -> list[str]:
     """The most tools in a row that words of order join, with no choice between them."""
-    longest, chain = list[str](), [each[0] for each in mentions[:1]]
+    chain = dict.fromkeys(each[0] for each in mentions[:1])
+    longest = chain
     for before, after in pairwise(mentions):
         between = before.string[before.end() : after.start()]
-        if after[0] == chain[-1]:
+        if after[0] == before[0]:
             continue
         is_next = len(between) < 400 and _NEXT.search(between) and not _CHOICE.search(between) and after[0] not in chain
-        chain = [*chain, after[0]] if is_next else [after[0]]
+        chain = chain if is_next else {}
+        chain[after[0]] = None
         longest = max(longest, chain, key=len)
-    return longest
+    return list(longest)
 
 
 def check_cycles(agents: Iterable[Definition], names: Names) -> None:

@@ -5,7 +5,8 @@ differ. Values are built from the parser's events, which keeps their positions a
 """
 
 import re
-from functools import lru_cache
+from bisect import bisect_right
+from functools import cached_property, lru_cache
 from typing import Any
 
 import yaml
@@ -139,6 +140,17 @@ class _Yaml(Document):
         self._shared.add(_span(*entry[1:3]))
         return value, (key, event, event, entry[3])  # type: ignore[misc]
 
+    @cached_property
+    def _shared_edges(self) -> list[int]:
+        """Where the text that aliases repeat starts and ends, in turn. One anchor may be inside another."""
+        edges: list[int] = []
+        for start, end in sorted(self._shared):
+            if edges and start <= edges[-1]:
+                edges[-1] = max(edges[-1], end)
+            else:
+                edges += start, end
+        return edges
+
     def locate(self, route: Route) -> Place:
         if (entry := self._root) is None:
             return Place(None, (0, 0), False)
@@ -148,7 +160,7 @@ class _Yaml(Document):
                 break
             flow, entry = bool(getattr(entry[1], "flow_style", False)), entry[3][step]
         key, first, last, _ = entry
-        shared = any(start <= first.start_mark.index < end for start, end in self._shared)
+        shared = bool(self._shared) and bisect_right(self._shared_edges, first.start_mark.index) % 2 == 1
         return Place(key and _span(key, key), _span(first, last), flow, shared)
 
 

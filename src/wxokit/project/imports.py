@@ -1,6 +1,7 @@
 """The imports that a Python file can make when the platform runs it."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +13,6 @@ _GONE_AFTER_3_12 = {"aifc", "audioop", "cgi", "cgitb", "chunk", "crypt", "imghdr
 _GONE_AFTER_3_12 |= {"sndhdr", "sunau", "telnetlib", "uu", "xdrlib"}
 STANDARD_LIBRARY = (sys.stdlib_module_names | _GONE_AFTER_3_12) - _GONE_BY_3_12 - _NEW_AFTER_3_12
 
-#: Stands for a submodule whose name is only known at run time.
-COMPUTED = "?"
 _NEVER_TRUE = ("TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'", "'__main__' == __name__", "False")
 # `except Exception` around a whole tool body is no plan for a missing package, so it does not count.
 _CATCHES_IMPORTS = {"ImportError", "ModuleNotFoundError"}
@@ -21,14 +20,17 @@ _CATCHES_IMPORTS = {"ImportError", "ModuleNotFoundError"}
 
 @dataclass(frozen=True)
 class Import:
-    """`optional` if the code copes without it. `dynamic` if it is a call of `import_module`."""
+    """`optional` if the code copes without it.
+
+    If the code computes the name, `module` is the package that it is in, and `start` is how the rest of it starts.
+    """
 
     module: str
     names: tuple[str, ...]
     level: int
     line: int
     optional: bool
-    dynamic: bool = False
+    start: str | None = None
 
 
 def never_runs(node: ast.If) -> bool:
@@ -65,6 +67,18 @@ def imports_in(tree: ast.AST, *, dynamic: bool = True) -> Iterator[Import]:
         pending += [(child, optional) for child in reversed(children)] + [(line, True) for line in reversed(guarded)]
 
 
+def exported_names(tree: ast.Module) -> tuple[str, ...]:
+    """The names in `__all__`. From a package, `import *` imports those that are submodules."""
+    lists = [
+        node
+        for node in tree.body
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign)
+        and getattr(node.targets[0] if isinstance(node, ast.Assign) else node.target, "id", "") == "__all__"
+    ]
+    found = (each.value for node in lists for each in ast.walk(node) if isinstance(each, ast.Constant))
+    return tuple(name for name in found if isinstance(name, str) and name.isidentifier())
+
+
 def _blocks(node: ast.AST) -> list[ast.AST]:
     return [each for part in ("body", "handlers", "cases", "orelse", "finalbody") for each in getattr(node, part, ())]
 
@@ -80,12 +94,40 @@ def _catches_imports(caught: ast.expr) -> bool:
 
 
 def _dynamic_import(call: ast.Call, optional: bool) -> Import | None:
-    """`import_module` of a fixed name, or of one that starts with a fixed package, as in `f"handlers.{name}"`."""
-    if getattr(call.func, "attr", getattr(call.func, "id", None)) != "import_module" or not call.args:
+    called = getattr(call.func, "attr", getattr(call.func, "id", None))
+    if called not in ("import_module", "__import__"):
         return None
-    given = call.args[0]
-    start = given.values[0] if isinstance(given, ast.JoinedStr) and given.values else getattr(given, "left", given)
-    if not isinstance(start, ast.Constant) or not isinstance(start.value, str) or start.value.startswith("."):
-        return None
-    name, names = (start.value, ()) if start is given else (start.value.rpartition(".")[0], (COMPUTED,))
-    return Import(name, names, 0, call.lineno, optional, dynamic=True) if name else None
+    given = dict(zip(("name", "package"), call.args, strict=False)) | {str(k.arg): k.value for k in call.keywords}
+    name, is_whole = _fixed_start(given.get("name"))
+    if name.startswith(".") and called == "import_module":
+        name = _fixed_start(given.get("package"))[0] + name
+    return named_import(name, call.lineno, optional=optional, is_whole=is_whole)
+
+
+def named_import(name: str, line: int, *, optional: bool, is_whole: bool) -> Import:
+    """The import of a module by its name, or by as much of its name as is known."""
+    rest = name.lstrip(".")
+    package, _, start = rest.rpartition(".")
+    return Import(rest if is_whole else package, (), len(name) - len(rest), line, optional, None if is_whole else start)
+
+
+def _fixed_start(node: ast.expr | None) -> tuple[str, bool]:
+    """The text that an expression starts with, and whether that is all. The file's own package counts as no text."""
+    parts: list[ast.expr] = []
+    match node:
+        case ast.Constant(value=str(text)):
+            return text, True
+        case ast.Name(id="__package__" | "__name__"):
+            return "", True
+        case ast.BinOp(left=template, op=ast.Mod()) | ast.Call(func=ast.Attribute(value=template, attr="format")):
+            return re.split("[%{]", _fixed_start(template)[0])[0], False
+        case ast.JoinedStr(values=values):
+            parts = [each.value if type(each) is ast.FormattedValue else each for each in values]
+        case ast.BinOp(left=left, op=ast.Add(), right=right):
+            parts = [left, right]
+    start = ""
+    for text, is_whole in map(_fixed_start, parts):
+        start += text
+        if not is_whole:
+            return start, False
+    return start, bool(parts)

@@ -27,6 +27,17 @@ _OWN_KEYS = frozenset({"app_id", "auth_type", "nickname", "description", "tools"
 may_be_adk_file = re.compile(
     rb"spec_version|kind|paths|openapi|swagger|llm|environments|goal_details|instructions|\"nodes\"|calls"
 ).search
+_is_conventional = re.compile(
+    r"(?i)(?:.*[_-])?(?:agents|tools|connections|toolkits|knowledge[_-]?bases?|flows|evals)"
+).fullmatch
+
+
+def depth_of_home(folders: tuple[str, ...] | list[str]) -> int:
+    """How many of a file's folders lead to its project: those above `agents`, `tools` and the like."""
+    depth = next((index for index in reversed(range(len(folders))) if _is_conventional(folders[index])), len(folders))
+    while depth and depth < len(folders) and _is_conventional(folders[depth - 1]):
+        depth -= 1
+    return depth
 
 
 def classify(data: Any, folder: str = "") -> Kind | None:

@@ -15,10 +15,13 @@ from .config import Project
 from .documents import not_utf8, read_bytes, shown
 from .errors import ProjectError, UsageError
 from .files import walk
+from .ignores import kept_by_git
 
 PLATFORM_PYTHON = (3, 12)
 _VERSION = min(PLATFORM_PYTHON, sys.version_info[:2])
-PYTHON_NOTE = "The platform runs Python 3.12" + ("." if _VERSION == PLATFORM_PYTHON else ", and this is 3.11.")
+PYTHON_NOTE = "The platform runs Python 3.12" + (
+    "." if _VERSION == PLATFORM_PYTHON else ": if this is 3.12's syntax, run wxokit on 3.12 too."
+)
 BUILT_MARK = "# Built by wxokit"
 
 _DECORATORS = ("tool", "observable_tool")
@@ -177,9 +180,13 @@ def is_built(path: Path) -> bool:
         return False
 
 
+def is_passed_over(path: Path) -> bool:
+    return path.name.startswith(("_", "test_"))
+
+
 def is_tool_file(path: Path, root: Path) -> bool:
     """Whether discovery takes this file. One that is plainly meant as a tool counts even if it is broken."""
-    if path.name.startswith(("_", "test_")) or not path.is_file() or is_built(path):
+    if is_passed_over(path) or not path.is_file() or is_built(path):
         return False
     data = path.read_bytes().replace(b"\0", b"")
     if b"tool" not in data and b"\n@" not in data:
@@ -200,8 +207,8 @@ def find_tool_files(project: Project, paths: Sequence[Path] = ()) -> list[Path]:
         if not path.is_relative_to(project.root):
             raise UsageError(f"{given} is outside the project at {project.root}. Run the command once for each.")
         if path.is_dir():
-            found += [file for file in walk(path, ".py") if is_tool_file(file, project.root)]
-            found += [file for file in project.tools if file.is_relative_to(path)]
+            found += [file for file in filter(kept_by_git(path), walk(path, ".py")) if is_tool_file(file, project.root)]
+            found += [file for file in project.tools if file.suffix == ".py" and file.is_relative_to(path)]
         elif path.suffix != ".py" or is_built(path):
             raise UsageError(f"{given} is not the source of a Python tool.")
         else:

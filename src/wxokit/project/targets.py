@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from .config import CONFIG_FILE, Project, SpecSettings
+from .agents import Agents
+from .config import Project, SpecSettings
+from .errors import ProjectError
 from .files import SPECS_FOLDER, walk
+from .ignores import kept_by_git
 from .python_files import find_tool_files
-from .specs import MAX_SPEC_BYTES
+from .tool_specs import BUILT_KEY as BUILT_KEY
+from .tool_specs import ToolSpecs, is_spec, lists_specs
 from .toolkits import ToolkitFile, is_toolkit
 
 Target = Path | SpecSettings | ToolkitFile
 
-#: The first key of a spec that `wxokit build` wrote.
-BUILT_KEY = "x-built-by-wxokit"
 _SUFFIXES = (".json", ".yaml", ".yml")
 
 
@@ -27,12 +30,9 @@ def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
 
     configured = {spec: _place(spec, project.root) for spec in project.specs}
     chosen = [spec for spec, place in configured.items() if place in named or any(map(place.is_relative_to, folders))]
-    # A project with settings says which specs are tools. Others that it holds may only document its API.
-    home = project.root / SPECS_FOLDER if (project.root / CONFIG_FILE).exists() else project.root
-    found = [path for path in walk(home, *_SUFFIXES) if any(map(path.is_relative_to, folders)) and _is_spec(path)]
-    toolkits = {path for path in named if is_toolkit(path)} | {
-        each.path for each in find_toolkits(project) if any(map(each.path.is_relative_to, folders))
-    }
+    documents = [path for folder in folders for path in filter(kept_by_git(folder), walk(folder, *_SUFFIXES))]
+    found = _unlisted_specs(project, documents, folders)
+    toolkits = set(filter(is_toolkit, [*named, *documents]))
     loose = sorted({*named, *found} - {*configured.values(), *toolkits})
     stems = Counter([*(path.stem for path in loose), *(spec.name for spec in project.specs)])
     for path in loose:
@@ -51,21 +51,18 @@ def _place(spec: SpecSettings, root: Path) -> Path:
     return root if ":" in spec.source or "${" in spec.source else (root / spec.source).resolve()
 
 
-def is_built_spec(path: Path) -> bool:
-    with path.open("rb") as file:
-        return BUILT_KEY.encode() in file.read(100)
+def _unlisted_specs(project: Project, documents: list[Path], folders: list[Path]) -> list[Path]:
+    if lists_specs(project):
+        # Git may ignore these, since a script exports them.
+        own = walk(project.root / SPECS_FOLDER, *_SUFFIXES)
+        return [path for path in own if any(map(path.is_relative_to, folders)) and is_spec(path)]
+    meant = ToolSpecs(project.root, lambda: _agents(project.root))
+    return [path for path in documents if is_spec(path) and path in meant]
 
 
-def _is_spec(path: Path) -> bool:
-    if not path.is_file() or is_built_spec(path):
-        return False
-    with path.open("rb") as file:
-        data = file.read(MAX_SPEC_BYTES).replace(b"\0", b"")
-    if b"paths" not in data:
-        return False
-    # In YAML the keys stand at the margin. JSON may be on one line.
-    start = rb'"' if path.suffix.lower() == ".json" else rb"""(?m)^(?:\xef\xbb\xbf|\xff\xfe)?["']?"""
-    return all(
-        re.search(start + key, data)
-        for key in (rb"""(?:openapi|swagger)["']?\s*:\s*["']?[23]""", rb"""paths["']?\s*:""")
-    )
+def _agents(root: Path) -> Iterator[tuple[Path, Iterable[str]]]:
+    agents = Agents(root)
+    for name in agents:
+        # Lint reports one that is broken.
+        with suppress(ProjectError):
+            yield agents.get(name).path, agents.get(name).tools

@@ -42,6 +42,8 @@ def check_spec(root: Node) -> None:
             losses.check_operation(operation, followed)
             if operation.label not in names:
                 del file.raw[count:]
+        if not root["components"]["securitySchemes"] and not file.scope.settings.checklist:
+            _say_once_that_it_is_open(file)
     _define(root, operations, names)
     if file.chosen:
         # Examples are full of made-up tokens, so only what is sent is looked at.
@@ -51,6 +53,16 @@ def check_spec(root: Node) -> None:
             check_secret(parameter["schema"]["default"], parameter["name"].text)
     if built:
         _as_hints(file)
+
+
+def _say_once_that_it_is_open(file: File) -> None:
+    """Where a spec has no scheme at all, one edit at its top answers for every operation."""
+    found = [raw for raw in file.raw if raw.rule == "missing-security"]
+    if len(found) > 1:
+        problem = f"{found[0].problem.removesuffix('.')}, and so are {len(found) - 1} more."
+        remedy = "Give the spec a security scheme, or write `security: []` at its top if it is meant to be open."
+        file.raw = [raw for raw in file.raw if raw.rule != "missing-security"]
+        file.raw.append(found[0]._replace(problem=problem, remedy=remedy))
 
 
 def _define(root: Node, operations: list[Operation], names: dict[str, str]) -> None:

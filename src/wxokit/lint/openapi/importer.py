@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from wxokit.project.tool_specs import as_tool_name
+
 from .. import edits
 from ..agents import json_schema
-from ..names import as_tool_name
 from ..nodes import Node
 from ..shapes import Shapes, expect, facts, require
 

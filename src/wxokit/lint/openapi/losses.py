@@ -3,10 +3,10 @@
 import re
 from urllib.parse import urlsplit
 
+from wxokit.project.tool_specs import as_tool_name
 from wxokit.runtime.secrets import is_secret_name
 
 from .. import edits
-from ..names import as_tool_name
 from ..nodes import Node
 from ..wording import is_vague, only_reads
 from .importer import JSON, Operation
@@ -142,6 +142,6 @@ def _check_security(operation: Operation, root: Node) -> None:
     elif root["security"] and own:
         problem = f"IBM's importer joins the spec's `security` to that of {operation.label}, and does not replace it."
         own.report("repeated-security", problem, "Give it in one place only.")
-    elif not root["security"] and own.value is None:
+    elif root["security"].value is None and own.value is None:
         remedy = "Name a security scheme, or write `security: []` if it is meant to be open."
         operation.node.report("missing-security", f"{operation.label} is called with no credentials.", remedy)

@@ -70,12 +70,12 @@ def _option(fix: Fix) -> str:
 
 def diff(change: Change) -> Iterator[str]:
     """A patch, in which any secret is starred out."""
-    from difflib import unified_diff
+    from .hunks import hunks
 
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", each.decode()) for each in (change.before, change.after))
-    for number, line in enumerate(unified_diff(before, after, f"a/{change.shown}", f"b/{change.shown}")):
-        if number > 1:
-            line = line[0] + change.secrets.hidden(line[1:], is_code=change.shown.endswith(".py"))
+    yield from (f"--- a/{change.shown}\n", f"+++ b/{change.shown}\n")
+    for mark, text in hunks(before, after):
+        line = mark + change.secrets.hidden(text, is_code=change.shown.endswith(".py"))
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 

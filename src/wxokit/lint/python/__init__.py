@@ -2,7 +2,9 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from wxokit.project.imports import STANDARD_LIBRARY, Import, imports_in
@@ -30,7 +32,8 @@ class PythonFiles:
     """`opened` gives the file at a path, read, or None if it is outside the project or cannot be read."""
 
     def __init__(self, opened: Callable[[Path], File | None]) -> None:
-        self._opened = opened
+        self._opened = cache(opened)
+        self._edits_path: Callable[[File], bool] = cache(lambda file: "sys.path" in file.text)
         self._imports: dict[File, list[tuple[Import, list[Path]]]] = {}
         self._listings: dict[Path, list[Path | None]] = {}
         self._packages: dict[Path, set[str]] = {}
@@ -87,8 +90,11 @@ class PythonFiles:
         http.check_requests(module, requests, found)
         effects.check_secrets(module)
         effects.check_disk(module)
+        by_function = defaultdict(list)
+        for request in requests:
+            by_function[request.call.function].append(request)
         for tool in found:
-            effects.check_permission(tool, requests)
+            effects.check_permission(tool, by_function)
 
     def _imports_of(self, file: File, module: Module | None = None) -> list[tuple[Import, list[Path]]]:
         """Each import, with the project's files that it loads. A helper's code is checked when it is first met."""
@@ -109,7 +115,7 @@ class PythonFiles:
                 pending += sorted(helpers, key=lambda helper: helper.local)
                 top = each.module.partition(".")[0]
                 is_there = top in STANDARD_LIBRARY or top in BROUGHT_BY_ADK or top == "wxokit"
-                is_there |= top in file.scope.modules and "sys.path" in tool_file.text + file.text
+                is_there |= top in file.scope.modules and (self._edits_path(tool_file) or self._edits_path(file))
                 if not (each.level or each.optional or paths or is_there):
                     needed.setdefault(provided_name(each), Spot(file, file.line_span(each.line)))
         project, path = tool_file.scope.project, tool_file.path

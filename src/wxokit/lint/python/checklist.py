@@ -17,8 +17,8 @@ def check_plain_tools(module: Module, tools: list[Declared]) -> None:
     file = module.file
     plain = [tool for tool in tools if tool.is_plain and tool.is_for_model]
     if plain and file.wants("plain-tool"):
-        ready = [tool for tool in plain if _can_convert(tool)]
-        fix = _conversion(module, ready) if ready else None
+        ready = dict.fromkeys(filter(_can_convert, plain))
+        fix = _conversion(module, list(ready)) if ready else None
         for tool in plain:
             problem = f"`{tool.name or tool.function.name}` uses `@tool`, so its calls are neither repaired nor traced."
             module.at(_decorator(tool)).report(
@@ -35,10 +35,9 @@ def check_plain_tools(module: Module, tools: list[Declared]) -> None:
 
 def _is_coerced(tool: Declared, name: str) -> bool:
     """Whether the body hands it to a coercing helper, or to a model that has validators which run first."""
-    text = tool.module.file.text
     for call in tool.module.calls_in(tool.function):
         if name in (dotted(each) for each in [*call.node.args, *(option.value for option in call.node.keywords)]):
-            is_model = call.callee.partition(".")[0] in tool.module.classes and re.search(r"mode=.before.", text)
+            is_model = call.callee.partition(".")[0] in tool.module.classes and tool.module.validates_first
             if is_model or "coerce" in call.last:
                 return True
     return False

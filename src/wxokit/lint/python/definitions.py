@@ -4,9 +4,10 @@ import ast
 import re
 
 from wxokit.project.python_files import Declaration, dotted
+from wxokit.project.tool_specs import as_tool_name
 
 from ..files import Definition, File
-from ..names import ANY, Tool, as_tool_name
+from ..names import ANY, Tool
 from .module import Function, Module
 
 _CLASSES = {
@@ -32,7 +33,7 @@ def define(module: Module, declared: list[Declaration]) -> None:
                 Definition(_CLASSES[call.last], module.text(given, call.function) or ANY, module.at(given), False)
             )
     has_backend = _is_backend(module.file)
-    if has_backend and re.search(r"\bexpose\(|mode=.before.", module.file.text):
+    if has_backend and (module.validates_first or re.search(r"\bexpose\(", module.file.text)):
         module.file.scope.backend_coerces = True
     for function in module.decorated:
         for use in function.decorator_list:

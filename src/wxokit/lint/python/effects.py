@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Mapping
 
 from wxokit.project.python_files import dotted
 
@@ -9,7 +10,7 @@ from .. import secrets
 from ..findings import Severity
 from ..wording import only_reads, says_it_writes
 from .http import Request
-from .module import Call, Module
+from .module import Call, Function, Module
 from .tools import Declared
 
 _WRITERS = re.compile(
@@ -61,15 +62,16 @@ def check_environment(module: Module) -> None:
         module.file.add(read.span(1), "environment-variable", problem, remedy)
 
 
-def check_permission(tool: Declared, requests: list[Request]) -> None:
+def check_permission(tool: Declared, requests: Mapping[Function | None, list[Request]]) -> None:
+    """`requests` are the file's, by the function that makes them."""
     stated = tool.option("permission").lower()
     is_read_only = stated == "read_only" or (tool.is_plain and not stated and None not in tool.options)
     if not (tool.is_for_model and is_read_only):
         return
     module, name = tool.module, tool.name or tool.function.name
     calls = module.calls_in(tool.function)
-    own = {tool.function, *(module.functions[call.callee] for call in calls if call.callee in module.functions)}
-    sent = [each for each in requests if each.call.function in own]
+    called = (module.functions[call.callee] for call in calls if call.callee in module.functions)
+    sent = [each for function in dict.fromkeys([tool.function, *called]) for each in requests.get(function, ())]
     changing = ("put", "patch", "delete", *["post"] * says_it_writes(name))
     reasons = [f"sends {each.method.upper()}" for each in sent if each.method in changing]
     statements = (call.node.args[0] for call in calls if call.last in ("execute", "executemany") and call.node.args)

@@ -1,8 +1,11 @@
 """A Python file as the rules see it: one pass over its tree gathers all that they ask for."""
 
 import ast
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from wxokit.project.imports import never_runs
@@ -45,6 +48,7 @@ class Module:
         self.decorated: list[Function] = []
         self._assigned: dict[tuple[Function | None, str], list[ast.expr]] = defaultdict(list)
         self._calls_in: dict[Function | None, list[Call]] = defaultdict(list)
+        self._extra_bytes: dict[int, list[int]] = {}
         for node, function in list(self._walk()):
             self.calls.append(call := Call(node, self.name_of(node.func), function))
             self._calls_in[function].append(call)
@@ -119,6 +123,11 @@ class Module:
         if type(value) is ast.Constant and type(value.value) is str:
             self.texts[value] = name.rpartition(".")[2]
 
+    @cached_property
+    def validates_first(self) -> bool:
+        """Whether it has pydantic validators that see a value before its type is checked."""
+        return re.search(r"mode=.before.", self.file.text) is not None
+
     def name_of(self, node: ast.expr) -> str:
         first, dot, rest = dotted(node).partition(".")
         return self.origins.get(first, first) + dot + rest
@@ -148,9 +157,11 @@ class Module:
 
     def offset(self, line: int, column: int) -> int:
         """The tree counts columns in UTF-8 bytes."""
-        start = self.file.line_starts[line - 1]
-        before = self.file.text[start : start + column]
-        return start + (column if before.isascii() else len(before.encode()[:column].decode(errors="ignore")))
+        if line not in self._extra_bytes:
+            text = self.file.text[slice(*self.file.line_span(line))]
+            data = b"" if text.isascii() else text.encode(errors="replace")
+            self._extra_bytes[line] = [each.start() for each in re.finditer(rb"[\x80-\xbf]", data)]
+        return self.file.line_starts[line - 1] + column - bisect_left(self._extra_bytes[line], column)
 
     def at(self, node: _Placed) -> Spot:
         start = self.offset(node.lineno, node.col_offset)

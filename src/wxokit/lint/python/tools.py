@@ -139,7 +139,7 @@ def _described(tool: Declared) -> Iterator[str]:
     """The names that the docstring says something of, in Google's, Sphinx's or NumPy's style."""
     lines = [line for line in tool.docstring.splitlines() if line.strip()]
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        entry = re.match(r"( *)(?:[:@]param +(?:.* )?|([-*]) +)?(\w+) *(?:\(.*\) *)?(?::(.*)|$)", line)
+        entry = re.match(r"( *)(?:[:@]param +(?:.* )?|([-*]) +)?(\w+) *(?:\(.*?\) *)??(?::(.*)|$)", line)
         # Only `observable_tool` takes the bullets off.
         if entry and not (entry[2] and tool.is_plain):
             is_continued = len(following) - len(following.lstrip()) > len(entry[1])
