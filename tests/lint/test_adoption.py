@@ -133,3 +133,44 @@ def test_the_patch_for_many_fixes_applies_and_equals_them(lint, root):
     lint({"a.yaml": text}, "--fix", "--unsafe-fixes")
     assert patched == lint.read("a.yaml") != text
     assert patch.count("\n+") == 3
+
+
+AGENT_YAML = "spec_version: v1\nkind: native\nname: clerk\ndescription: “Helps people.”\n"
+
+
+@pytest.mark.parametrize("line", ["llm: “a/b”", "llm: a/b\xa0", "llm: \u200ba/b", "\u200bllm: a/b"])
+def test_a_pasted_character_is_found_and_removed(lint, line):
+    assert lint.rules({"a.yaml": f"{AGENT_YAML}{line}\n"}).count("pasted-character") == 1
+    assert lint({}, "--fix", "--unsafe-fixes") == []
+    assert lint.read("a.yaml") == f"{AGENT_YAML}llm: a/b\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "rule"),
+    [
+        ({"wxokit.toml": '[openapi.shop]\nsource = "gone.yaml"\n'}, "missing-file"),
+        ({"evals/a.yaml": ""}, "invalid-scenario"),
+        ({"evals/a.json": '{"goal_details": [],}'}, "invalid-scenario"),
+        ({"a.yaml": json.dumps(json.loads(agent()), indent="\t")}, "syntax-error"),
+        ({"api.json": json.dumps(json.loads(spec("a")), indent="\xa0\xa0")}, "syntax-error"),
+        (
+            {"k.yaml": "spec_version: v1\nkind: mcp\nname: k\ndescription: Kit.\ncommand: k\ntools: []\n"},
+            "ignored-value",
+        ),
+    ],
+)
+def test_what_another_command_would_trip_on_is_found(lint, files, rule):
+    assert lint.rules({"wxokit.toml": ""} | files) == [rule]
+
+
+@pytest.mark.parametrize(("text", "is_built"), [("", True), ("{“openapi”: “3.0.3”}", True), ('{"Item": {}}', False)])
+def test_a_broken_file_in_the_folder_of_specs_is_not_passed_over(lint, root, text, is_built):
+    lint.write({"wxokit.toml": "", "wxo/tools/openapi/api.json": text})
+    assert len(find_targets(find_project(root))) == is_built
+
+
+def test_a_listed_spec_that_is_a_loop_of_links_gets_a_message(lint, root):
+    lint.write({"wxokit.toml": '[openapi.shop]\nsource = "api.yaml"\n'})
+    (root / "api.yaml").symlink_to("api.yaml")
+    assert [each.name for each in find_targets(find_project(root))] == ["shop"]
+    assert "missing-file" in lint.rules()

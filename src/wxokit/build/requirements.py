@@ -9,7 +9,14 @@ from packaging.version import Version
 
 from wxokit.project.documents import read_text, shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.requirements import SUPPLIED, included_file, is_index_option, logical_lines, parse_requirement
+from wxokit.project.requirements import (
+    SUPPLIED,
+    exact_version,
+    included_file,
+    is_index_option,
+    logical_lines,
+    parse_requirement,
+)
 
 from .distributions import adk_closure, closure, installed, provider_of
 
@@ -36,8 +43,7 @@ class Requirements:
 
     def _pin(self, name: str, requirement: Requirement, where: str) -> str:
         here = installed(name)
-        exact = [each.version for each in requirement.specifier if each.operator in ("==", "===")]
-        version = next((each for each in exact if "*" not in each), None)
+        version = exact_version(requirement)
         if version is None:
             if here is None or not requirement.specifier.contains(here.version, prereleases=True):
                 state = f"{here.version} is what is installed" if here else "it is not installed"

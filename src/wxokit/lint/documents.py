@@ -21,7 +21,7 @@ from .knowledge_bases import check_knowledge_base
 from .names import ANY
 from .nodes import Node
 from .scenarios import tools_in_test_case
-from .specs import check_secrets
+from .texts import check_texts
 from .toolkits import check_toolkit
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -185,4 +185,4 @@ def _check_content(root: Node, kind: Kind) -> None:
     else:
         _CHECKS[kind](root)
         if root.file.chosen:
-            check_secrets(root)
+            check_texts(root)

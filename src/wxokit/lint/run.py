@@ -21,7 +21,7 @@ from .discovery import Listing
 from .files import Definition, File, Reference, Scope, Spot
 from .names import ANY, Names
 from .python import PythonFiles
-from .scenarios import check_scenario, report_error
+from .scenarios import check_scenario, check_test_case, report_error
 from .settings import Settings, read_settings
 from .toolkits import Toolkit
 
@@ -64,6 +64,11 @@ class Run:
             file.references.append(
                 Reference("connection", name.rpartition("=")[2], Spot(file, at.span(1) if at else (0, 0)))
             )
+        for spec in project.specs:
+            if not (re.search(r":|\$\{", spec.source) or os.path.isfile(root / spec.source)):
+                at = re.search(re.escape(spec.source), file.text)
+                problem, remedy = f"There is no spec `{spec.source}`.", "Write its path from the folder of this file."
+                file.add(at.span() if at else (0, 0), "missing-file", problem, remedy)
         if any("://" in spec.source or "${" in spec.source for spec in project.specs):
             file.definitions.append(Definition("tool", ANY, Spot(file, (0, 0)), sure=False))
         return None
@@ -151,14 +156,16 @@ class Run:
             return documents.read(file) is not None
         if (data := self._bytes(file)) is None:
             return False
-        if kind := self._documents.check(file, data):
+        kind, in_evals = self._documents.check(file, data), self.scope.configured and file.local.startswith("evals/")
+        if in_evals and file.is_json and b"goal_details" in data.replace(b"\0", b""):
+            check_test_case(file)
+            return True
+        if kind:
             self._specs += [file] * (kind == "openapi")
             return True
         is_scenario = "evals" in file.local.split("/")[:-1] and not file.is_json
-        if is_scenario and (
-            (self.scope.configured and file.local.startswith("evals/")) or re.search(rb"(?m)^(?:calls|turns):", data)
-        ):
-            if self._load(file):
+        if is_scenario and (in_evals or re.search(rb"(?m)^(?:calls|turns):", data)):
+            if self._load(file) or not data:
                 self._documents.covered.update(check_scenario(file))
             return True
         return False

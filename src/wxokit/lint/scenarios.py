@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from wxokit.project.errors import ProjectError
 from wxokit.project.scenario_parts import HAND_OFF, Scenario
-from wxokit.project.scenarios import parse_scenario
+from wxokit.project.scenarios import parse_scenario, read_scenario
 from wxokit.project.yaml_files import parse_yaml
 
 from .files import RUN_LOCALLY, File, Reference, Spot
+from .findings import Severity
 from .nodes import Node
 
 
@@ -42,18 +43,24 @@ def _refer(file: File, kind: str, name: str, start: int, expects: tuple[str, ...
     file.references.append(Reference(kind, name, spot, expects))
 
 
+def check_test_case(file: File) -> None:
+    """One of IBM's that `wxokit eval` cannot run may still suit IBM's own evaluator."""
+    try:
+        read_scenario(file.path)
+    except ProjectError as error:
+        report_error(file, "invalid-scenario", error, "warning")
+
+
 def tools_in_test_case(root: Node) -> Iterator[str]:
     """The tools that one of IBM's evaluation cases expects."""
     return (goal["tool_name"].text for goal in root["goal_details"])
 
 
-def report_error(file: File, rule: str, error: ProjectError) -> None:
+def report_error(file: File, rule: str, error: ProjectError, at_most: Severity = "error") -> None:
     """Turn a reader's message, which starts with the file and perhaps the line, into a finding."""
     place, _, said = str(error).partition(": ")
     line = re.search(r":(\d+)$", place) or re.search(r"\(at line (\d+)", said)
-    problem, _, remedy = (
-        re.sub(r"^(?=(?:is|holds|cannot) )", "The file ", said).replace("the file", "The file", 1).partition(". ")
-    )
+    problem, _, remedy = re.sub(r"^(?:the file |(?=(?:is|holds|cannot) ))", "The file ", said).partition(". ")
     start, end = file.line_span(int(line[1]) if line else 1)
     start += len(file.text[start:end]) - len(file.text[start:end].lstrip())
-    file.add((start, end), rule, problem.removesuffix(".") + ".", remedy or "Correct it.")
+    file.add((start, end), rule, problem.removesuffix(".") + ".", remedy or "Correct it.", at_most=at_most)

@@ -3,11 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterable
-from typing import Any
 
-from wxokit.project.adk_documents import Route
-
-from . import edits, secrets
+from . import edits
 from .nodes import Node
 from .shapes import non_text_key
 
@@ -60,22 +57,3 @@ def check_path(node: Node, what: str) -> None:
     if node.text and not os.path.exists(os.path.join(node.file.path.parent, node.text.replace("\\", "/"))):
         remedy = "Write its path from the folder of this file."
         node.report("missing-file", f"There is no {what} `{node.text[:200]}`.", remedy)
-
-
-def check_secrets(root: Node) -> None:
-    pending: list[tuple[Any, Route]] = [(root.value, ())]
-    seen = set()
-    while pending:
-        holder, route = pending.pop()
-        for step, value in holder.items() if type(holder) is dict else enumerate(holder):
-            if type(value) in (dict, list) and id(value) not in seen:
-                seen.add(id(value))
-                pending.append((value, (*route, step)))
-            elif type(value) is str:
-                check_secret(Node(root.file, (*route, step), value), step if type(step) is str else "")
-
-
-def check_secret(node: Node, name: str) -> None:
-    if severity := node.file.secrets.judge(name, node.text):
-        problem = f"{node.label} holds what looks like a secret."
-        node.report("hard-coded-secret", problem, secrets.REMEDY, at_most=severity, on_key=True)

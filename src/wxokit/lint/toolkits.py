@@ -59,6 +59,9 @@ def _check_mcp(root: Node, shapes: Shapes) -> set[str]:
     for entry in context:
         if type(entry.value) is str and entry.value not in facts()["toolkit_contexts"]:
             wrong_value(entry, facts()["toolkit_contexts"])
+    if "tools" in root and root["tools"].value in (None, [], ""):
+        problem = "`tools` is empty, which gives the toolkit every tool that its server has."
+        root["tools"].report("ignored-value", problem, 'List the ones that it needs, or write "*".', at_most="warning")
     words = _command(root)
     if len(words) > 1:
         settled.add("args")

@@ -126,7 +126,9 @@ class _Yaml(Document):
         for value, entry in reversed(merges):
             if type(value) is not dict:
                 raise _problem("<< takes a mapping, or a list of them", entry[1])
-            fields, members = value | fields, entry[3] | members
+            for key in value:
+                if key not in fields:
+                    fields[key], members[key] = value[key], entry[3][key]
         return fields, members, event if start.flow_style else last
 
     def _alias(self, key: Any, event: Any) -> tuple[Any, _Entry]:

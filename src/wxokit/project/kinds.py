@@ -97,9 +97,9 @@ def _marked(kind: str, data: dict[Any, Any], folder: str) -> Kind | None:
 
 def outline(text: str, *, is_json: bool) -> dict[str, str]:
     """The top keys of a text that does not parse, each with the rest of its line."""
-    if is_json:
+    if is_json or re.match(r"\s*\{", text):
         # Where the first key follows its brace, the text is not indented, and no key's depth can be told.
-        margin = r"(?:^|[{,]) *" if re.search(r'(?m)^\{ *"', text[:1000]) else r"^[ \t]{0,4}"
+        margin = r"(?:^|[{,]) *" if re.search(r'(?m)^\{ *"', text[:1000]) else r"^[ \t\xa0]{0,4}"
         pattern = rf"""(?m){margin}["“']?(\w+)["”']? *: *([^,\n{{]*)"""
     else:
         margin = r"[ \t\xa0]*" if re.search(r"(?m)^[ \t\xa0]*spec_version\s*:", text) else ""

@@ -1,5 +1,6 @@
 """Finds and reads a tool's requirements. The ADK passes any text on to the server unread."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,7 +53,7 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def included_file(line: str, path: Path) -> Path | None:
     included = re.fullmatch(r"(?:-r\s*|--requirement[= ]\s*)([^\0]+)", line)
-    return (path.parent / included[1].replace("\\", "/")).resolve() if included else None
+    return Path(os.path.realpath(path.parent / included[1].replace("\\", "/"))) if included else None
 
 
 def is_index_option(line: str) -> bool:
@@ -80,3 +81,8 @@ def parse_requirement(line: str) -> "Requirement | None":
     if requirement.url and canonical(requirement.name) not in SUPPLIED:
         raise ProjectError(f"{requirement.name} comes from a URL. The platform needs name==version.")
     return requirement if applies else None
+
+
+def exact_version(requirement: "Requirement") -> str | None:
+    exact = (each.version for each in requirement.specifier if each.operator in ("==", "==="))
+    return next((version for version in exact if "*" not in version), None)

@@ -1,5 +1,6 @@
 """Finds all that a project builds: its Python tool files, its OpenAPI specs and its MCP toolkits."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +9,12 @@ from pathlib import Path
 
 from .agents import Agents
 from .config import Project, SpecSettings
+from .documents import MAX_FILE_BYTES
 from .errors import ProjectError
 from .files import SPECS_FOLDER, walk
 from .ignores import kept_by_git
 from .python_files import find_tool_files
+from .resources import read_adk_file
 from .tool_specs import BUILT_KEY as BUILT_KEY
 from .tool_specs import ToolSpecs, is_spec, lists_specs
 from .toolkits import ToolkitFile, is_toolkit
@@ -29,7 +32,11 @@ def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
     folders = [path.resolve() for path in others if path.is_dir()] if paths else [project.root]
 
     configured = {spec: _place(spec, project.root) for spec in project.specs}
-    chosen = [spec for spec, place in configured.items() if place in named or any(map(place.is_relative_to, folders))]
+    chosen = [
+        spec
+        for spec, place in configured.items()
+        if not paths or place in named or any(map(place.is_relative_to, folders))
+    ]
     documents = [path for folder in folders for path in filter(kept_by_git(folder), walk(folder, *_SUFFIXES))]
     found = _unlisted_specs(project, documents, folders)
     toolkits = set(filter(is_toolkit, [*named, *documents]))
@@ -48,16 +55,23 @@ def find_toolkits(project: Project) -> list[ToolkitFile]:
 
 def _place(spec: SpecSettings, root: Path) -> Path:
     """The file that a spec comes from. An app or a URL belongs to the project as a whole."""
-    return root if ":" in spec.source or "${" in spec.source else (root / spec.source).resolve()
+    return root if ":" in spec.source or "${" in spec.source else Path(os.path.realpath(root / spec.source))
 
 
 def _unlisted_specs(project: Project, documents: list[Path], folders: list[Path]) -> list[Path]:
     if lists_specs(project):
         # Git may ignore these, since a script exports them.
         own = walk(project.root / SPECS_FOLDER, *_SUFFIXES)
-        return [path for path in own if any(map(path.is_relative_to, folders)) and is_spec(path)]
+        return [path for path in own if any(map(path.is_relative_to, folders)) and (is_spec(path) or _is_broken(path))]
     meant = ToolSpecs(project.root, lambda: _agents(project.root))
     return [path for path in documents if is_spec(path) and path in meant]
+
+
+def _is_broken(path: Path) -> bool:
+    """Whether it holds no document, and so is not a part that a spec refers to either."""
+    with suppress(ProjectError):
+        return path.is_file() and path.stat().st_size <= MAX_FILE_BYTES and read_adk_file(path) is None
+    return True
 
 
 def _agents(root: Path) -> Iterator[tuple[Path, Iterable[str]]]:

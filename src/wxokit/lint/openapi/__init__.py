@@ -10,7 +10,7 @@ from ..files import Definition, File
 from ..names import ANY, Tool
 from ..nodes import Node
 from ..rules import catalogue
-from ..specs import check_secret
+from ..texts import check_secret
 from . import losses
 from .importer import Importer, Operation, list_operations
 from .references import Followed, References

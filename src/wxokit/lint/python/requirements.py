@@ -10,6 +10,7 @@ from wxokit.project.requirements import (
     ADK,
     SUPPLIED,
     canonical,
+    exact_version,
     included_file,
     is_index_option,
     logical_lines,
@@ -91,11 +92,7 @@ def _read(spot: Spot, line: str) -> tuple[str, bool]:
             "bad-requirement", problem, remedy, at_most="error" if is_junk or spot.file.scope.configured else "warning"
         )
         return "", False
-    if requirement is None:
-        return "", False
-    return requirement.name, any(
-        each.operator in ("==", "===") and "*" not in each.version for each in requirement.specifier
-    )
+    return (requirement.name, exact_version(requirement) is not None) if requirement else ("", False)
 
 
 def provided_name(found: Import) -> str:
