@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from wxokit.project.config import find_project
+from wxokit.project.specs import convert_source
 from wxokit.project.targets import find_targets
 
 HEAD = "from ibm_watsonx_orchestrate.agent_builder.tools import tool\n"
@@ -174,3 +175,12 @@ def test_a_listed_spec_that_is_a_loop_of_links_gets_a_message(lint, root):
     (root / "api.yaml").symlink_to("api.yaml")
     assert [each.name for each in find_targets(find_project(root))] == ["shop"]
     assert "missing-file" in lint.rules()
+
+
+def test_an_operation_with_no_id_is_given_the_name_that_it_is_built_under(lint, root):
+    operation = {"description": "Shows stock.", "responses": {"200": {"description": "Done."}}}
+    paths = {"/items": {"get": operation}, "/all": {"get": operation | {"operationId": "get_items"}}}
+    lint.write({"api.json": spec(security=[], paths=paths | {"/open-orders": {"get": operation}})})
+    built = [held["operationId"] for _, _, held in convert_source("api.json", root).operations()]
+    assert lint({}, "--fix") == []
+    assert [item["get"]["operationId"] for item in json.loads(lint.read("api.json"))["paths"].values()] == built

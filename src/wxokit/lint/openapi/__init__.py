@@ -34,7 +34,7 @@ def check_spec(root: Node) -> None:
             Node(file, fault.route, "").refuse(
                 fault.rule, f"{fault.summary[0].upper()}{fault.summary[1:]}.", fault.remedy
             )
-        importer = Importer(followed)
+        importer = Importer(followed, operations)
         losses.check_document(followed, operations, references.size)
         for operation in operations:
             count = len(file.raw)

@@ -1,11 +1,13 @@
 """What makes IBM's importer (2.19.1) reject a spec. It stops at the first of these, and often with a traceback."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from wxokit.project.tool_specs import as_tool_name
 
 from .. import edits
 from ..agents import json_schema
+from ..findings import Fix
 from ..nodes import Node
 from ..shapes import Shapes, expect, facts, require
 
@@ -68,7 +70,8 @@ def _success(node: Node) -> Any:
 
 
 class Importer:
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Node, operations: list[Operation]) -> None:
+        self._operations = operations
         self._shapes = Shapes("facts.json", {_SCHEMA: json_schema})
         self._root = root
         self._schemes = self._path(root, "components", "securitySchemes")
@@ -81,7 +84,7 @@ class Importer:
         node = operation.node
         if not node["operationId"]:
             problem = f"{operation.label} has no `operationId`, which would be its tool's name."
-            node["operationId"].refuse("missing-key", problem, "Add one.")
+            node["operationId"].refuse("missing-key", problem, "Add one.", fix=self._naming(operation))
         else:
             expect(node["operationId"], "string")
         self._description(operation)
@@ -95,6 +98,25 @@ class Importer:
         self._security(node)
         if "callbacks" in node:
             self._callback(node["callbacks"], operation.success)
+
+    def _naming(self, operation: Operation) -> Fix | None:
+        name, first = self._built_names.get(operation.label), next((each for _, each in operation.node.items()), None)
+        if name is None or first is None or "operationId" in operation.node:
+            return None
+        return edits.insert_before(first, "operationId", name, f"name it {name}, as `wxokit build` would")
+
+    @cached_property
+    def _built_names(self) -> dict[str, str]:
+        from wxokit.openapi import SpecError, convert
+
+        paths: dict[str, Any] = {}
+        for each in self._operations:
+            paths.setdefault(each.path, {})[each.method.lower()] = {"operationId": each.node["operationId"].text}
+        try:
+            made = convert({"openapi": "3.0.3", "paths": paths}, None, "https://server.invalid")
+        except SpecError:
+            return {}
+        return {f"{method} {path}": held["operationId"] for method, path, held in made.operations()}
 
     def _path(self, node: Node, *keys: str) -> Node:
         """Each key on the way may be absent, but not hold anything other than a mapping."""
