@@ -356,6 +356,10 @@ def answer():
             {"t.py": tool(head="import absent.api"), "absent/api.py": "", "requirements.txt": "absent==1.0"},
             "these requirements are not installed here: absent",
         ),
+        (
+            {"t.py": tool(head="import google.auth"), "requirements.txt": "google-absent==1.0"},
+            "are not installed here: google-absent",
+        ),
         ({"a/a.py": tool(), "b/b.py": tool()}, "give each one's folder a wxokit.toml"),
         ({"uvicorn.py": tool()}, "would load the other `uvicorn` module"),
         ({"a.py": tool(), "b.py": tool()}, "b.py: the tool name answer is also used in a.py"),

@@ -76,7 +76,8 @@ class Requirements:
         """Why the platform could not import this module, and what to do."""
         top = module.partition(".")[0]
         listing = shown(self.path) if self.path else "a requirements.txt beside the tool"
-        if provider := provider_of(top):
+        # Many packages share a first name such as `google`, so an absent requirement is the likelier source.
+        if (provider := provider_of(top)) and (not self._absent or provider.name == canonicalize_name(top)):
             return (
                 f"{top} is installed here, but not on the platform. "
                 f"Add {provider.name}=={provider.version} to {listing}."
