@@ -21,6 +21,19 @@ class Node:
     wanted = "any value"
     #: Whether any text is a valid value, so that a comma in it may be its own.
     takes_text = True
+    is_scalar = False
+    #: Texts that are known to be valid, and the one that it must be, if it has no other value.
+    texts: frozenset[str] = frozenset()
+    tag: str | None = None
+
+    def tags(self) -> dict[str, str]:
+        """An object's fields that can hold one text only."""
+        return {}
+
+    def lacks(self, value: dict[Any, Any]) -> bool:
+        """Whether a glance shows that an object cannot be mended, for want of a field."""
+        # Where no object is wanted, one can only be a wrapper.
+        return self.is_scalar and "value" not in value
 
     def mend(self, value: Any, run: Run) -> Outcome:
         return None
