@@ -220,6 +220,20 @@ def test_settings_for_a_file_that_is_not_python_make_no_tool(report):
     assert ([built.bundle.stem for built in done.built], done.errors) == (["t"], [])
 
 
+def test_an_app_that_gives_two_specs_is_imported_once(write, wxokit, root):
+    app = """\
+        from fastapi import FastAPI
+        open("loads.txt", "a").write("x")
+        app = FastAPI()
+        for name in ("one", "two"):
+            app.get(f"/{name}", operation_id=name, description="Count.")(lambda: 1)
+        """
+    table = '[openapi.{0}]\nsource = "api:app"\nonly = ["{0}"]\nserver = "https://api.example.com"\n'
+    write({"api.py": app, "wxokit.toml": table.format("one") + table.format("two")})
+    assert wxokit("build").stdout.count("-k openapi") == 2
+    assert (root / "loads.txt").read_text() == "x"
+
+
 def test_tracebacks_keep_the_authors_file_and_line(report, load, root):
     modules = []
     for name, fault in (("one", "1 / 0"), ("two", "2 // 0")):

@@ -184,3 +184,11 @@ def test_an_operation_with_no_id_is_given_the_name_that_it_is_built_under(lint, 
     built = [held["operationId"] for _, _, held in convert_source("api.json", root).operations()]
     assert lint({}, "--fix") == []
     assert [item["get"]["operationId"] for item in json.loads(lint.read("api.json"))["paths"].values()] == built
+
+
+@pytest.mark.parametrize("name", ["wxokit.toml.txt", "wxokit.toml/inside"])
+def test_settings_that_cannot_be_read_are_not_passed_over(lint, name):
+    lint.write({name: "", "a.json": agent()})
+    done = lint.run("lint")
+    assert done.exit_code == 1
+    assert "wxokit.toml" in done.output

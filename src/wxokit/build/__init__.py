@@ -60,7 +60,7 @@ def _build_one(sources: Sources, target: Target, worker: Worker, for_import: boo
         return prove(project, assemble(sources, target), worker)
     if isinstance(target, ToolkitFile):
         return build_toolkit(project, target.path)
-    return build_spec(project, target, worker, for_import=for_import)
+    return build_spec(sources, target, worker, for_import=for_import)
 
 
 def summary(built: AnyBuilt) -> str:

@@ -1,4 +1,4 @@
-"""A project's Python files and requirements, each read once for a build, however many tools share it."""
+"""A project's Python files, requirements and apps, each read once for a build, however many tools share it."""
 
 import glob
 import os
@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
@@ -57,6 +58,8 @@ class Module:
 class Sources:
     def __init__(self, project: Project) -> None:
         self.project = project
+        #: The OpenAPI document of each app that has been imported.
+        self.apps: dict[str, Any] = {}
         self.module = cache(lambda path: Module(path, project.root))
         self.requirements = cache(Requirements)
         self.loaded_by = cache(self._loaded_by)

@@ -7,13 +7,14 @@ from importlib.metadata import version
 
 from wxokit.adk.client import Failure, Worker
 from wxokit.openapi import EXPOSED, Conversion, Json
-from wxokit.project.config import Project, SpecSettings, expand
+from wxokit.project.config import SpecSettings, expand
 from wxokit.project.errors import ProjectError
 from wxokit.project.specs import convert_source
 
 from .cache import ProofCache
 from .distributions import ADK
 from .proof import Tool
+from .sources import Sources
 
 #: Stands for a server whose variable is not set, where nothing is written for import.
 UNSET_SERVER = "http://unset.invalid"
@@ -42,7 +43,8 @@ class BuiltSpec:
         return [f"{self.label}: {line}" for line in lines]
 
 
-def build_spec(project: Project, settings: SpecSettings, worker: Worker, *, for_import: bool) -> BuiltSpec:
+def build_spec(sources: Sources, settings: SpecSettings, worker: Worker, *, for_import: bool) -> BuiltSpec:
+    project = sources.project
     try:
         server = settings.server and expand(settings.server, f"{settings.label}.server")
     except ProjectError:
@@ -50,7 +52,9 @@ def build_spec(project: Project, settings: SpecSettings, worker: Worker, *, for_
             raise
         server = UNSET_SERVER
     source = expand(settings.source, f"{settings.label}.source")
-    conversion = convert_source(source, project.root, settings.only or None, server, allow_refs=settings.allow_refs)
+    conversion = convert_source(
+        source, project.root, settings.only or None, server, allow_refs=settings.allow_refs, apps=sources.apps
+    )
     cache = ProofCache(project, f"openapi {settings.name}", [conversion.spec, version(ADK)], {})
     proof = cache.get()
     cached = proof is not None

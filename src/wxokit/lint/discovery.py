@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wxokit.project.config import CONFIG_FILE
+from wxokit.project.documents import is_present
 from wxokit.project.errors import UsageError
 from wxokit.project.files import ENVIRONMENT_MARKS, FOREIGN
 from wxokit.project.ignores import Ignores
@@ -40,7 +41,7 @@ def _root(path: Path) -> Path:
     """The nearest folder with a `wxokit.toml` or a `.git`, or else the one above `agents`, `tools` and the like."""
     folder = path if path.is_dir() else path.parent
     for root in (folder, *folder.parents):
-        if os.path.isfile(root / CONFIG_FILE) or os.path.lexists(root / ".git"):
+        if is_present(root / CONFIG_FILE) or os.path.lexists(root / ".git"):
             return root
     near = folder.parts[1:][-3:]
     return (folder, *folder.parents)[len(near) - depth_of_home(near)]

@@ -41,7 +41,7 @@ class Run:
         self._documents, self._python = documents.Documents(), PythonFiles(self._opened)
         #: The files that were asked for and turned out to be lint's business.
         self.checked: set[File] = set()
-        self.scope = Scope(Project(listing.root), options(Settings()), (listing.root / CONFIG_FILE).is_file())
+        self.scope = Scope(Project(listing.root), options(Settings()), os.path.lexists(listing.root / CONFIG_FILE))
         if self.scope.configured:
             self._configure(options)
         for local in listing.files:

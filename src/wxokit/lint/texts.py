@@ -4,14 +4,13 @@ import re
 from typing import Any
 
 from wxokit.project.adk_documents import Route
+from wxokit.project.syntax import CURLY, UNSEEN
 
 from . import edits, secrets
 from .nodes import Node
 
-_UNSEEN = "\xa0\u200b\ufeff"
-_CURLY = "“”‘’"
 # Prose may be a quotation. A name, a URL or a path has no space.
-_is_in_curly_quotes = re.compile(rf"[{_CURLY}][^\s{_CURLY}]*[{_CURLY}]").fullmatch
+_is_in_curly_quotes = re.compile(rf"[{CURLY}][^\s{CURLY}]*[{CURLY}]").fullmatch
 
 
 def check_texts(root: Node) -> None:
@@ -38,11 +37,11 @@ def check_secret(node: Node, name: str) -> None:
 
 
 def _check_pasted(node: Node, text: str, *, is_key: bool) -> None:
-    clean = text.strip(_UNSEEN)
+    clean = text.strip(UNSEEN)
     if _is_in_curly_quotes(clean):
         clean, problem = clean[1:-1], "Curly quotes do not quote: they are sent as part of this text."
     elif clean != text and clean.split() == [clean]:
-        stray = text[0] if text[0] in _UNSEEN else text[-1]
+        stray = text[0] if text[0] in UNSEEN else text[-1]
         problem = f"This has the invisible character U+{ord(stray):04X} at its edge, which is sent as part of it."
     else:
         return

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from .adk_documents import Document, Place, Repeat, Route, Span, Unreadable, too_much
-from .documents import likely_cause
+from .syntax import likely_cause
 from .yaml_files import MAX_ALIASED_VALUES, MAX_DEPTH
 
 _TAG = "tag:yaml.org,2002:"
@@ -194,7 +194,7 @@ def parse_adk_yaml(text: str) -> Document:
         raise Unreadable(f"This is not valid YAML: {problem}", _yaml_remedy(text, offset, problem), offset) from None
     except yaml.reader.ReaderError as error:
         problem = f"This is not valid YAML: it holds the control character U+{error.character:04X}"
-        raise Unreadable(problem, "Delete that character.", error.position) from None
+        raise Unreadable(problem, likely_cause(text).strip() or "Delete that character.", error.position) from None
     except (ValueError, LookupError, AttributeError):
         raise Unreadable("This is not valid YAML: a value does not fit its type", "Put it in quotes.", 0) from None
 
@@ -203,8 +203,6 @@ def _yaml_remedy(text: str, offset: int, problem: str) -> str:
     line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
     if "\t" in line:
         return "Use spaces, not tabs."
-    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")) or "\n<<<<<<< " in text:
-        return "It holds a merge conflict: resolve it."
     if cause := likely_cause(text):
         return cause.strip()
     if re.search(r":\s.*:(?:\s|$)|:\s+[*&!%@`{]", line) or "constructor" in problem:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -74,9 +74,10 @@ def _is_broken(path: Path) -> bool:
     return True
 
 
-def _agents(root: Path) -> Iterator[tuple[Path, Iterable[str]]]:
+def _agents(root: Path) -> list[tuple[Path, Iterable[str]]]:
     agents = Agents(root)
-    for name in agents:
-        # Lint reports one that is broken.
-        with suppress(ProjectError):
-            yield agents.get(name).path, agents.get(name).tools
+    try:
+        return [(agent.path, agent.tools) for agent in map(agents.get, agents)]
+    except ProjectError:
+        # One that cannot be read may use any spec.
+        return []
