@@ -9,7 +9,14 @@ from packaging.version import Version
 
 from wxokit.project.documents import read_text, shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.requirements import SUPPLIED, included_file, is_index_option, logical_lines, parse_requirement
+from wxokit.project.requirements import (
+    SUPPLIED,
+    exact_version,
+    included_file,
+    is_index_option,
+    logical_lines,
+    parse_requirement,
+)
 
 from .distributions import adk_closure, closure, installed, provider_of
 
@@ -36,8 +43,7 @@ class Requirements:
 
     def _pin(self, name: str, requirement: Requirement, where: str) -> str:
         here = installed(name)
-        exact = [each.version for each in requirement.specifier if each.operator in ("==", "===")]
-        version = next((each for each in exact if "*" not in each), None)
+        version = exact_version(requirement)
         if version is None:
             if here is None or not requirement.specifier.contains(here.version, prereleases=True):
                 state = f"{here.version} is what is installed" if here else "it is not installed"
@@ -62,11 +68,16 @@ class Requirements:
         extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
         return f"{name}{extras}=={version}"
 
+    def provides(self, module: str) -> bool:
+        """Whether the platform has this top-level module. A package that is absent here goes by its name."""
+        return module in self.modules or (bool(self._absent) and canonicalize_name(module) in self._absent)
+
     def explain_missing(self, module: str) -> str:
         """Why the platform could not import this module, and what to do."""
         top = module.partition(".")[0]
         listing = shown(self.path) if self.path else "a requirements.txt beside the tool"
-        if provider := provider_of(top):
+        # Many packages share a first name such as `google`, so an absent requirement is the likelier source.
+        if (provider := provider_of(top)) and (not self._absent or provider.name == canonicalize_name(top)):
             return (
                 f"{top} is installed here, but not on the platform. "
                 f"Add {provider.name}=={provider.version} to {listing}."

@@ -1,20 +1,26 @@
 """Finds all that a project builds: its Python tool files, its OpenAPI specs and its MCP toolkits."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from .config import CONFIG_FILE, Project, SpecSettings
+from .agents import Agents
+from .config import Project, SpecSettings
+from .documents import MAX_FILE_BYTES
+from .errors import ProjectError
 from .files import SPECS_FOLDER, walk
+from .ignores import kept_by_git
 from .python_files import find_tool_files
-from .specs import MAX_SPEC_BYTES
+from .resources import read_adk_file
+from .tool_specs import BUILT_KEY as BUILT_KEY
+from .tool_specs import ToolSpecs, is_spec, lists_specs
 from .toolkits import ToolkitFile, is_toolkit
 
 Target = Path | SpecSettings | ToolkitFile
 
-#: The first key of a spec that `wxokit build` wrote.
-BUILT_KEY = "x-built-by-wxokit"
 _SUFFIXES = (".json", ".yaml", ".yml")
 
 
@@ -26,13 +32,14 @@ def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
     folders = [path.resolve() for path in others if path.is_dir()] if paths else [project.root]
 
     configured = {spec: _place(spec, project.root) for spec in project.specs}
-    chosen = [spec for spec, place in configured.items() if place in named or any(map(place.is_relative_to, folders))]
-    # A project with settings says which specs are tools. Others that it holds may only document its API.
-    home = project.root / SPECS_FOLDER if (project.root / CONFIG_FILE).exists() else project.root
-    found = [path for path in walk(home, *_SUFFIXES) if any(map(path.is_relative_to, folders)) and _is_spec(path)]
-    toolkits = {path for path in named if is_toolkit(path)} | {
-        each.path for each in find_toolkits(project) if any(map(each.path.is_relative_to, folders))
-    }
+    chosen = [
+        spec
+        for spec, place in configured.items()
+        if not paths or place in named or any(map(place.is_relative_to, folders))
+    ]
+    documents = [path for folder in folders for path in filter(kept_by_git(folder), walk(folder, *_SUFFIXES))]
+    found = _unlisted_specs(project, documents, folders)
+    toolkits = set(filter(is_toolkit, [*named, *documents]))
     loose = sorted({*named, *found} - {*configured.values(), *toolkits})
     stems = Counter([*(path.stem for path in loose), *(spec.name for spec in project.specs)])
     for path in loose:
@@ -48,24 +55,29 @@ def find_toolkits(project: Project) -> list[ToolkitFile]:
 
 def _place(spec: SpecSettings, root: Path) -> Path:
     """The file that a spec comes from. An app or a URL belongs to the project as a whole."""
-    return root if ":" in spec.source or "${" in spec.source else (root / spec.source).resolve()
+    return root if ":" in spec.source or "${" in spec.source else Path(os.path.realpath(root / spec.source))
 
 
-def is_built_spec(path: Path) -> bool:
-    with path.open("rb") as file:
-        return BUILT_KEY.encode() in file.read(100)
+def _unlisted_specs(project: Project, documents: list[Path], folders: list[Path]) -> list[Path]:
+    if lists_specs(project):
+        # Git may ignore these, since a script exports them.
+        own = walk(project.root / SPECS_FOLDER, *_SUFFIXES)
+        return [path for path in own if any(map(path.is_relative_to, folders)) and (is_spec(path) or _is_broken(path))]
+    meant = ToolSpecs(project.root, lambda: _agents(project.root))
+    return [path for path in documents if is_spec(path) and path in meant]
 
 
-def _is_spec(path: Path) -> bool:
-    if not path.is_file() or is_built_spec(path):
-        return False
-    with path.open("rb") as file:
-        data = file.read(MAX_SPEC_BYTES).replace(b"\0", b"")
-    if b"paths" not in data:
-        return False
-    # In YAML the keys stand at the margin. JSON may be on one line.
-    start = rb'"' if path.suffix.lower() == ".json" else rb"""(?m)^(?:\xef\xbb\xbf|\xff\xfe)?["']?"""
-    return all(
-        re.search(start + key, data)
-        for key in (rb"""(?:openapi|swagger)["']?\s*:\s*["']?[23]""", rb"""paths["']?\s*:""")
-    )
+def _is_broken(path: Path) -> bool:
+    """Whether it holds no document, and so is not a part that a spec refers to either."""
+    with suppress(ProjectError):
+        return path.is_file() and path.stat().st_size <= MAX_FILE_BYTES and read_adk_file(path) is None
+    return True
+
+
+def _agents(root: Path) -> list[tuple[Path, Iterable[str]]]:
+    agents = Agents(root)
+    try:
+        return [(agent.path, agent.tools) for agent in map(agents.get, agents)]
+    except ProjectError:
+        # One that cannot be read may use any spec.
+        return []
