@@ -264,10 +264,10 @@ def test_lint_checks_the_names_and_counts_a_turn_as_coverage(small, wxokit):
             "evals/b.yaml": "agent: clerk\nturns: [{user: Hi}]",
         }
     )
-    rules = "unknown-tool,unknown-collaborator,invalid-scenario,missing-scenario"
+    rules = "unknown-tool,unknown-agent,unknown-collaborator,invalid-scenario,missing-scenario"
     found = json.loads(wxokit("lint", "--format", "json", "--select", rules, code=1).stdout)["findings"]
     assert [(each["path"], each["line"], each["rule"]) for each in found if each["path"].startswith("evals")] == [
-        ("evals/a.yaml", 1, "unknown-collaborator"),
+        ("evals/a.yaml", 1, "unknown-agent"),
         ("evals/a.yaml", 4, "unknown-collaborator"),
         ("evals/a.yaml", 5, "unknown-tool"),
         ("evals/b.yaml", 2, "invalid-scenario"),

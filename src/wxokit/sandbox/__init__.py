@@ -173,7 +173,6 @@ class Sandbox:
         variables = self._environment.variables(built)
         return self._worker.ask(
             file=str(self._files[bundle.source]),
-            compiled=f"{self._files[bundle.source].parent}.compiled",
             allowed=sorted(bundle.requirements.modules),
             environment=variables | {"WXOKIT_TRACE": str(self.journal.path)},
             call={"function": tool.function, "arguments": arguments},
