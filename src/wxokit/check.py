@@ -9,6 +9,8 @@ from wxokit.evals.runner import run_scenario
 from wxokit.lint import lint
 from wxokit.lint.output.text import counted, render
 from wxokit.project.config import Project
+from wxokit.project.connections import file_credentials
+from wxokit.project.deploy_credentials import ENVIRONMENTS
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.scenarios import find_scenarios, is_test_case
@@ -35,6 +37,7 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
         if scenarios:
             bench.warm(scenarios)
         yield _lint(project, progress)
+        _warn_of_secrets_file(project, progress)
         for built in bench.report.built:
             for warning in built.warnings:
                 progress(f"warning: {warning}")
@@ -49,6 +52,15 @@ def check(project: Project, progress: Callable[[str], None]) -> Iterator[Result]
             for note in run.notes:
                 progress(f"{shown(path)}: {note}")
             yield Result(f"scenario {shown(path)}", run.explanation(), is_scripted=True)
+
+
+def _warn_of_secrets_file(project: Project, progress: Callable[[str], None]) -> None:
+    """No scenario reads it, and a clone lacks it, so it does not decide the verdict."""
+    try:
+        for environment in ("local", *ENVIRONMENTS):
+            file_credentials(project, environment)
+    except ProjectError as error:
+        progress(f"warning: {error} Until then, `call` and `deploy` may fail.")
 
 
 def _lint(project: Project, progress: Callable[[str], None]) -> Result:

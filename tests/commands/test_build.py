@@ -562,3 +562,23 @@ def test_a_proof_depends_on_the_variables_that_the_file_reads(report):
     assert report(files).built[0].cached
     del os.environ["REGION"]
     assert "KeyError" in report(files).errors[0]
+
+
+def test_an_app_that_two_specs_name_is_imported_once(wxokit, write, root):
+    app = """
+        from fastapi import FastAPI
+        with open("imports.txt", "a") as file:
+            file.write("x")
+        app = FastAPI()
+        for name in "ab":
+            app.get(f"/{name}", operation_id=name, description="Answer.")(lambda: 1)
+    """
+    table = '[openapi.{0}]\nsource = "main:app"\nonly = ["{0}"]\nserver = "http://127.0.0.1"\n'
+    write({"main.py": app, "wxokit.toml": table.format("a") + table.format("b")})
+    assert len(wxokit("build").stdout.splitlines()) == 2
+    assert (root / "imports.txt").read_text() == "x"
+
+
+def test_a_toolkit_whose_kind_was_pasted_is_not_passed_over(wxokit, write):
+    write({"crm.yaml": "spec_version: v1\nkind: mcp\u200b\nname: crm\ndescription: Deals.\ncommand: serve\n"})
+    assert "crm.yaml:2: This has the invisible character U+200B" in wxokit("build", code=1).stderr

@@ -59,6 +59,7 @@ def test_a_file_as_people_save_it(lint, name):
         ("a.json", b"// ours\n" + SAVED["one line.json"], "no comments", True, False),
         ("a.yaml", f"{FAULTY}---\n{'#' * 80}\nname: b\n".encode(), "second YAML document", True, True),
         ("agents/a.yaml", b"\r\n", "is empty", True, False),
+        ("wxo/tools/openapi/a.json", b"", "is empty", True, False),
     ],
 )
 def test_a_file_that_cannot_be_taken_as_it_is_names_the_cause(lint, name, data, cause, refused, is_checked):

@@ -9,7 +9,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from wxokit.project.requirements import ADK as ADK
+from wxokit.project.requirements import ADK
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,9 @@ class Sources:
 
     @cached_property
     def folders(self) -> dict[str, set[Path]]:
-        """Those that hold Python, by name."""
+        """Those that hold Python, by name. Git may ignore one, since a script generates it."""
         found, root = defaultdict(set), self.project.root
-        for deepest in {file.parent for file in walk(root, ".py")}:
+        for deepest in {file.parent for file in walk(root, ".py", ignored=True)}:
             for folder in (deepest, *deepest.parents):
                 if folder.is_relative_to(root):
                     found[folder.name].add(folder)

@@ -9,10 +9,10 @@ from wxokit.adk.client import Failure, Worker
 from wxokit.openapi import EXPOSED, Conversion, Json
 from wxokit.project.config import SpecSettings, expand
 from wxokit.project.errors import ProjectError
+from wxokit.project.requirements import ADK
 from wxokit.project.specs import convert_source
 
 from .cache import ProofCache
-from .distributions import ADK
 from .proof import Tool
 from .sources import Sources
 

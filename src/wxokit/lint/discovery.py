@@ -21,6 +21,8 @@ class Listing:
     files: dict[str, bool] = field(default_factory=dict)
     #: Those that were asked for by their own name.
     named: set[str] = field(default_factory=set)
+    #: Whether a .gitignore is in force anywhere in it.
+    has_ignored: bool = False
 
 
 def list_projects(paths: Sequence[Path]) -> list[Listing]:
@@ -75,6 +77,7 @@ class _Walk:
         if prefix and CONFIG_FILE in entries:
             listing, prefix = self._listings.setdefault(Path(folder), Listing(Path(folder))), ""
         ignores = ignores.entering(folder) if ".gitignore" in entries else ignores
+        listing.has_ignored |= bool(ignores.rules)
         for name, entry in entries.items():
             is_folder, is_named = entry.is_dir(follow_symlinks=False), entry.path in self._chosen
             is_passed_over = name[0] == "." or name in FOREIGN or ignores.has(entry.path, is_folder=is_folder)

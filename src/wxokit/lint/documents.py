@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from wxokit.project.adk_documents import Unreadable
+from wxokit.project.adk_files import BUILT_LINE, SUFFIXES
 from wxokit.project.adk_json import parse_adk_json
 from wxokit.project.adk_yaml import parse_adk_yaml
 from wxokit.project.documents import MAX_FILE_BYTES, MAX_SPEC_BYTES
+from wxokit.project.files import SPECS_FOLDER
 from wxokit.project.kinds import Kind, classify, may_be_adk_file, outline
 from wxokit.project.tool_specs import BUILT_KEY, SPEC_VERSION
 
@@ -24,7 +26,6 @@ from .scenarios import tools_in_test_case
 from .texts import check_texts
 from .toolkits import check_toolkit
 
-SUFFIXES = (".yaml", ".yml", ".json")
 BOM = "\ufeff"
 
 _CHECKS = {
@@ -83,9 +84,11 @@ class Documents:
             if kind in _CHECKS or limit == MAX_SPEC_BYTES or (folder in _FOLDERS and not file.is_json):
                 report_size(file, limit)
             return kind
-        if folder in _FOLDERS and not file.is_json and not plain.removeprefix(BOM.encode()).strip():
+        is_meant = (folder in _FOLDERS and not file.is_json) or file.local.startswith(SPECS_FOLDER)
+        if is_meant and not plain.removeprefix(BOM.encode()).strip():
             file.add((0, 0), "empty-value", "The file is empty.", "Fill it in, or delete it.", refuses=True)
-        if (len(data) <= MAX_FILE_BYTES and not may_be_adk_file(plain)) or BUILT_KEY.encode() in plain[:100]:
+        is_built = BUILT_KEY.encode() in plain[:100] or data.startswith(BUILT_LINE.encode())
+        if is_built or (len(data) <= MAX_FILE_BYTES and not may_be_adk_file(plain)):
             return None
         bad_byte = decode(file, data)
         if bad_byte is not None and b"\0" in data:

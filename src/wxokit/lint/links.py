@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
+from wxokit.project.ignores import IGNORED
 from wxokit.runtime.connections import sanitize
 
 from . import edits
@@ -26,10 +28,19 @@ _BUILT_IN = {"tool": re.compile(r"i__.*|.*_intrinsic_tool__"), "toolkit": re.com
 
 
 class Links:
-    """`from_scripts` gives what `orchestrate` commands create. It is read only if a name is otherwise unknown."""
+    """`from_scripts` gives what `orchestrate` commands create, and `ignored` what the files that git ignores define.
 
-    def __init__(self, names: Names, from_scripts: Callable[[], Iterable[Definition]]) -> None:
+    They are read only if a name is otherwise unknown.
+    """
+
+    def __init__(
+        self,
+        names: Names,
+        from_scripts: Callable[[], Iterable[Definition]],
+        ignored: Callable[[], Iterable[Definition]],
+    ) -> None:
         self._names = names
+        self._ignored = cache(lambda: Names(ignored()))
         self._from_scripts: Callable[[], Iterable[Definition]] | None = from_scripts
 
     def check(self, reference: Reference) -> None:
@@ -56,6 +67,12 @@ class Links:
             self._from_scripts = None
             return self._find(reference)
         rule, what, key = _KINDS[kind]
+        rule = "unknown-agent" if is_run else rule
+        outside = f"If it lives only in the tenant, list it in `{key}` under [lint.external] in wxokit.toml."
+        if hidden := self._ignored().at_home(kind, name, file):
+            problem = f"The {what} `{name}` is only in {hidden.subject.file.shown}, {IGNORED}."
+            subject.report(rule, problem, "Take that file out of .gitignore." + f" {outside}" * (not is_run))
+            return None
         if other := self._names.respelled(kind, name, file):
             problem = f"There is no {what} `{name}`, and {other.subject.file.shown} defines `{other.name}`."
             # A tool's name never has a dash. Another kind's may be that of something else in the tenant.
@@ -64,13 +81,12 @@ class Links:
             return None
         meant = self._names.closest(kind, name, file)
         remedy = f"Did you mean `{meant}`? " if meant else ""
-        if is_run:
-            remedy += "A scenario can run only an agent whose file is in the project."
-            subject.report("unknown-agent", f"Nothing here defines the agent `{name[:200]}`.", remedy)
-            return None
-        remedy += f"If it lives only in the tenant, list it in `{key}` under [lint.external] in wxokit.toml."
+        remedy += "A scenario can run only an agent whose file is in the project." if is_run else outside
         subject.report(
-            rule, f"Nothing here defines the {what} `{name[:200]}`.", remedy, at_most=self._certainty(kind, file)
+            rule,
+            f"Nothing here defines the {what} `{name[:200]}`.",
+            remedy,
+            at_most="error" if is_run else self._certainty(kind, file),
         )
         return None
 

@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import decode_source
+from itertools import islice
 from pathlib import Path
 
+from wxokit.project.adk_files import SUFFIXES
 from wxokit.project.config import CONFIG_FILE, Project, find_project
 from wxokit.project.documents import MAX_FILE_BYTES, read_toml
 from wxokit.project.errors import ProjectError
-from wxokit.project.files import SPECS_FOLDER
+from wxokit.project.files import SPECS_FOLDER, walk
 from wxokit.project.python_files import looks_like_tool
 from wxokit.project.tool_specs import SCRIPT_SUFFIXES, ToolSpecs, lists_specs
 
@@ -24,6 +26,9 @@ from .python import PythonFiles
 from .scenarios import check_scenario, check_test_case, report_error
 from .settings import Settings, read_settings
 from .toolkits import Toolkit
+
+# What git ignores is read only to explain an unknown name, and may be gigabytes of data.
+_MOST_IGNORED, _MOST_IGNORED_BYTES = 2000, 200_000
 
 
 class Run:
@@ -58,6 +63,8 @@ class Run:
         except ProjectError as error:
             return report_error(file, "invalid-config", error)
         file.chosen = self._listing.files.get(CONFIG_FILE, False)
+        for path in _always_built(project):
+            self._listing.files.setdefault(path.relative_to(root).as_posix(), file.chosen)
         named = [name for tool in project.tools.values() for name in tool.connections]
         for name in dict.fromkeys([*named, *(spec.connection for spec in project.specs if spec.connection)]):
             at = re.search(rf"""connections?\s*=[^=]*?["']({re.escape(name)})["']""", file.text)
@@ -83,7 +90,7 @@ class Run:
         agents = [each for each in definitions if isinstance(each.detail, Agent)]
         names = Names([*definitions, *self._guessed])
         _spare_python_toolkits(files, definitions)
-        linked = links.Links(names, self._from_scripts)
+        linked = links.Links(names, self._from_scripts, self._from_ignored)
         for file in filter(lambda file: file.chosen, files):
             for reference in file.references:
                 linked.check(reference)
@@ -117,7 +124,7 @@ class Run:
     def check(self, local: str) -> File | None:
         """Make the checks that need only this file, and what it imports."""
         name, is_named = local.rpartition("/")[2].lower(), local in self._listing.named
-        if name and not name.endswith((*documents.SUFFIXES, ".py", ".txt")):
+        if name and not name.endswith((*SUFFIXES, ".py", ".txt")):
             return None
         is_test = name.endswith(".py") and (
             name.startswith("test_") or not {"test", "tests"}.isdisjoint(local.split("/"))
@@ -208,12 +215,33 @@ class Run:
         self.checked |= {file} if file.chosen else set()
         return file
 
+    def _from_ignored(self) -> Iterator[Definition]:
+        root = self._listing.root
+        run = Run(Listing(root), lambda _: Settings(), {})
+        found = walk(root, *SUFFIXES, ".py", ignored=True) if self._listing.has_ignored else ()
+        unlisted = (path for path in found if path.relative_to(root).as_posix() not in self._listing.files)
+        for path in islice(unlisted, _MOST_IGNORED):
+            if (
+                path.is_file()
+                and path.stat().st_size < _MOST_IGNORED_BYTES
+                and (file := run.check(path.relative_to(root).as_posix()))
+            ):
+                yield from file.definitions
+
     def _from_scripts(self) -> Iterator[Definition]:
         for local in filter(lambda local: local.lower().endswith(SCRIPT_SUFFIXES), self._listing.files):
             file = File(self.scope, local, self._prefix + local, chosen=False)
             if b"orchestrate" in (data := documents.read(file, MAX_FILE_BYTES) or b""):
                 documents.decode(file, data)
                 yield from scripts.created_in(file)
+
+
+def _always_built(project: Project) -> Iterator[Path]:
+    """The files that are built and deployed even if git ignores them."""
+    sources = [Path(os.path.normpath(project.root / spec.source)) for spec in project.specs]
+    for path in (*project.tools, *sources, *walk(project.root / SPECS_FOLDER, *SUFFIXES, ignored=True)):
+        if path.is_relative_to(project.root) and os.path.isfile(path):
+            yield path
 
 
 def _tools_of_agents(files: list[File]) -> Iterator[tuple[Path, list[str]]]:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from wxokit.project.documents import Table
 from wxokit.project.errors import ProjectError
-from wxokit.project.files import matcher
+from wxokit.project.ignores import matcher
 
 from .findings import SEVERITIES, Severity
 from .rules import catalogue, rule_ids

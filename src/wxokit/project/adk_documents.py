@@ -1,5 +1,6 @@
 """A YAML or JSON file as IBM's CLI reads it, and where in the text each value stands."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -44,6 +45,21 @@ class Document:
     def locate(self, route: Route) -> Place:
         """The place of the value at a route, or of the last one on the way that exists."""
         raise NotImplementedError
+
+    def texts(self) -> Iterator[tuple[Route, str, bool]]:
+        """Each value that is text, and each key that is not ASCII, with whether it is a key. The top is a mapping."""
+        pending: list[tuple[Any, Route]] = [(self.data, ())]
+        seen = set()
+        while pending:
+            holder, route = pending.pop()
+            for step, value in holder.items() if type(holder) is dict else enumerate(holder):
+                if type(step) is str and not step.isascii():
+                    yield (*route, step), step, True
+                if type(value) is str:
+                    yield (*route, step), value, False
+                elif type(value) in (dict, list) and id(value) not in seen:
+                    seen.add(id(value))
+                    pending.append((value, (*route, step)))
 
 
 def too_much(what: str, offset: int) -> Unreadable:

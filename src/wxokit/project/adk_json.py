@@ -6,7 +6,7 @@ from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
 from .adk_documents import Document, Place, Repeat, Route, Unreadable, too_much
-from .documents import json_cause
+from .syntax import json_cause
 
 _SPACE = re.compile(r"[\s,:]*")
 _skip_value = json.JSONDecoder().raw_decode

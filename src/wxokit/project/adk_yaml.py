@@ -12,8 +12,9 @@ from typing import Any
 import yaml
 
 from .adk_documents import Document, Place, Repeat, Route, Span, Unreadable, too_much
+from .documents import MAX_DEPTH
 from .syntax import likely_cause
-from .yaml_files import MAX_ALIASED_VALUES, MAX_DEPTH
+from .yaml_files import MAX_ALIASED_VALUES
 
 _TAG = "tag:yaml.org,2002:"
 _COLLECTION_TAGS = (None, "!", *(_TAG + each for each in ("map", "seq", "set", "omap", "pairs")))

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from .adk_files import read_adk_file, scan
 from .documents import Table, shown
 from .errors import ProjectError, UsageError, suggest
-from .files import glance, walk
-from .kinds import classify, outline
-from .resources import read_adk_file
+from .ignores import IGNORED
 
 
 @dataclass(frozen=True)
@@ -49,24 +48,24 @@ class Agents:
     def get(self, name: str) -> Agent:
         if name not in self._read:
             if not (paths := self._files.get(name)):
+                if paths := self._scan(ignored=True).get(name):
+                    raise ProjectError(
+                        f"The agent {name} is in {shown(paths[0])}, {IGNORED}. Take it out of .gitignore."
+                    )
                 raise UsageError(f"There is no agent {name} in {self._root}. {suggest(name, self._files)}")
             if len(paths) > 1:
                 raise ProjectError(f"The agent {name} is in both {shown(paths[0])} and {shown(paths[1])}. Rename one.")
-            self._read[name] = _agent(Table(read_adk_file(paths[0]), paths[0]))
+            self._read[name] = _agent(read_adk_file(paths[0]))
         return self._read[name]
 
     @cached_property
     def _files(self) -> dict[str, list[Path]]:
+        return self._scan(ignored=False)
+
+    def _scan(self, *, ignored: bool) -> dict[str, list[Path]]:
         files: dict[str, list[Path]] = {}
-        for path in walk(self._root, ".yaml", ".yml", ".json"):
-            if b"name" not in (data := glance(path)):
-                continue
-            try:
-                found = read_adk_file(path)
-            except ProjectError:
-                found = outline(data.decode(errors="ignore").lstrip("\ufeff"), is_json=path.suffix.lower() == ".json")
-            if classify(found, path.parent.name) == "agent" and isinstance(found, dict):
-                files.setdefault(str(found.get("name") or path.stem), []).append(path)
+        for file in scan(self._root, "agent", "name", ignored=ignored):
+            files.setdefault(str(file.document.get("name") or file.path.stem), []).append(file.path)
         return files
 
 

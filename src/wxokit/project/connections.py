@@ -3,14 +3,14 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 from wxokit.runtime.connections import KEY_VALUE, SCHEME_PREFIX, Connection, Environment, fold, sanitize
 
+from .adk_files import read_adk_file, scan
 from .config import Project
 from .documents import Table, is_present, read_text, read_toml
-from .files import glance, walk
-from .syntax import UNSEEN
-from .yaml_files import read_yaml
+from .syntax import CURLY, UNSEEN
 
 SECRETS_FILE = "wxokit.secrets.toml"
 
@@ -38,14 +38,11 @@ def scheme_of(kind: str) -> str:
 
 
 def declared_connection(project: Project, app_id: str) -> Declared | None:
-    naming = re.compile(rb"""app_id\W+%s(?![\w-])""" % re.escape(app_id.encode()))
-    for path in walk(project.root, ".yaml", ".yml", ".json"):
-        data = glance(path, 100_000)
-        if b"environments" not in data or not naming.search(data):
-            continue
-        document = read_yaml(path)
-        if isinstance(document, dict) and document.get("app_id") == app_id and "environments" in document:
-            environments = Table(document, path).table("environments")
+    """A file that git ignores serves if no other does. Lint reports that, and nothing here is sent to a tenant."""
+    scans = (scan(project.root, "connection", "environments", app_id, ignored=each) for each in (False, True))
+    for file in chain.from_iterable(scans):
+        if str(file.document.get("app_id")).strip(UNSEEN + CURLY) == app_id:
+            environments = read_adk_file(file.path).table("environments")
             chosen = environments.table("draft" if "draft" in environments.values else "live")
             kind = chosen.get("security_scheme", str) or chosen.require("kind", str)
             return Declared(scheme_of(kind), chosen.get("server_url", str), chosen.get("name", str))

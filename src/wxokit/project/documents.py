@@ -4,14 +4,14 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import ProjectError, suggest
-from .syntax import json_cause as json_cause
-from .syntax import likely_cause as likely_cause
-from .syntax import swallowed_backslash, toml_cause
+from .syntax import json_cause, swallowed_backslash, toml_cause
 
 T = TypeVar("T")
 #: What is odd in a file that is read all the same: a sentence, and the places that it speaks of.
@@ -124,9 +124,13 @@ class Located(dict[str, Any]):
 
 
 class Table:
-    """One table of a document, read key by key so that each mistake names its place."""
+    """One table of a document, read key by key so that each mistake names its place.
 
-    def __init__(self, values: Any, path: Path, name: str = "") -> None:
+    `line` gives the line that some keys lead to, where the values are not `Located`.
+    """
+
+    def __init__(self, values: Any, path: Path, name: str = "", line: Callable[..., int] | None = None) -> None:
+        self._line = line
         self.path = path
         self.name = name
         self.values: dict[Any, Any] = values
@@ -134,6 +138,8 @@ class Table:
             raise self.error(f"must be {_TYPE_NAMES[dict]}")
 
     def where(self, key: str | None = None) -> str:
+        if self._line:
+            return f"{shown(self.path)}:{self._line(key)}"
         located = self.values
         line = f":{located.lines.get(key, located.line)}" if isinstance(located, Located) else ""
         return f"{shown(self.path)}{line}"
@@ -171,7 +177,8 @@ class Table:
 
     def table(self, key: str) -> "Table":
         part = key if re.fullmatch(r"[\w-]+", key) else f'"{key}"'
-        return Table(self.get(key, dict) or {}, self.path, f"{self.name}.{part}" if self.name else part)
+        name = f"{self.name}.{part}" if self.name else part
+        return Table(self.get(key, dict) or {}, self.path, name, self._line and partial(self._line, key))
 
     def tables(self) -> dict[str, "Table"]:
         return {key: self.table(key) for key in self.values}

@@ -1,11 +1,28 @@
 """What git ignores, by the .gitignore files from a repository's top down."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .files import matcher
+from .config import CONFIG_FILE
+
+IGNORED = "which git ignores, so it is not linted, built or deployed"
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool | None]:
+    """Matches paths as .gitignore does. It gives False where a `!` pattern has the last word, and None for no match."""
+    from pathspec import GitIgnoreSpec
+
+    compiled: list[Any] = []
+    for pattern in patterns:
+        # Git passes over a pattern that it cannot read.
+        with suppress(ValueError, re.error):
+            compiled += GitIgnoreSpec.from_lines([pattern]).patterns
+    spec = GitIgnoreSpec(compiled)
+    return lambda path: spec.check_file(path).include
 
 
 class Ignores(NamedTuple):
@@ -15,7 +32,10 @@ class Ignores(NamedTuple):
 
     @classmethod
     def above(cls, folder: Path) -> "Ignores":
-        top = next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
+        marked = (
+            each for mark in (".git", CONFIG_FILE) for each in (folder, *folder.parents) if os.path.lexists(each / mark)
+        )
+        top = next(marked, folder)
         ignores = cls()
         for parent in reversed(folder.parents):
             ignores = ignores.entering(str(parent)) if parent.is_relative_to(top) else ignores
@@ -35,8 +55,11 @@ class Ignores(NamedTuple):
         return False
 
 
-def kept_by_git(top: Path) -> Callable[[Path], bool]:
-    """Tells which files below a folder are not ignored. A folder that is asked for counts, even if it is ignored."""
+def kept_by_git(top: Path) -> Callable[[str | Path], bool]:
+    """Tells which files below a folder are not ignored. A folder that is asked for counts, even if it is ignored.
+
+    A path that ends in a separator is a folder's.
+    """
     outer = Ignores.above(top)
     is_ignored = outer.has(str(top), is_folder=True)
     known: dict[str, Ignores | None] = {str(top): (Ignores() if is_ignored else outer).entering(str(top))}
@@ -47,4 +70,8 @@ def kept_by_git(top: Path) -> Callable[[Path], bool]:
             known[folder] = None if above is None or above.has(folder, is_folder=True) else above.entering(folder)
         return known[folder]
 
-    return lambda path: (ignores := in_force(os.path.dirname(path))) is not None and not ignores.has(str(path))
+    def is_kept(path: str | Path) -> bool:
+        folder, name = os.path.split(path)
+        return (ignores := in_force(folder)) is not None and not (name and ignores.has(str(path)))
+
+    return is_kept

@@ -15,7 +15,6 @@ from .config import Project
 from .documents import not_utf8, read_bytes, shown
 from .errors import ProjectError, UsageError
 from .files import walk
-from .ignores import kept_by_git
 
 PLATFORM_PYTHON = (3, 12)
 _VERSION = min(PLATFORM_PYTHON, sys.version_info[:2])
@@ -207,7 +206,7 @@ def find_tool_files(project: Project, paths: Sequence[Path] = ()) -> list[Path]:
         if not path.is_relative_to(project.root):
             raise UsageError(f"{given} is outside the project at {project.root}. Run the command once for each.")
         if path.is_dir():
-            found += [file for file in filter(kept_by_git(path), walk(path, ".py")) if is_tool_file(file, project.root)]
+            found += [file for file in walk(path, ".py") if is_tool_file(file, project.root)]
             found += [file for file in project.tools if file.suffix == ".py" and file.is_relative_to(path)]
         elif path.suffix != ".py" or is_built(path):
             raise UsageError(f"{given} is not the source of a Python tool.")

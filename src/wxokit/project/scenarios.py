@@ -47,7 +47,7 @@ def find_scenarios(root: Path, paths: Sequence[Path] = ()) -> list[Path]:
         if not path.is_relative_to(root):
             raise UsageError(f"{given} is outside the project at {root}. Run the command once for each.")
         folder = root / "evals" if path == root else path
-        found += [path] if path.is_file() else filter(is_scenario, walk(folder, *SUFFIXES, skip=()))
+        found += [path] if path.is_file() else filter(is_scenario, walk(folder, *SUFFIXES, skip=(), ignored=True))
     return list(dict.fromkeys(found))
 
 

@@ -12,8 +12,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from wxokit.openapi import Conversion, SpecError, convert
 
-from .documents import MAX_SPEC_BYTES as MAX_SPEC_BYTES
-from .documents import Doubts, as_text, parse_json, read_bytes, real_path, shown
+from .documents import MAX_SPEC_BYTES, Doubts, as_text, parse_json, read_bytes, real_path, shown
 from .errors import ProjectError, UsageError
 
 _TIMEOUT = 60

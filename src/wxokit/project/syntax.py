@@ -30,6 +30,20 @@ def likely_cause(text: str) -> str:
     return ""
 
 
+def pasted(text: str, key: object) -> tuple[str, str] | None:
+    """A key's text without what a word processor left at its ends, and what that is. None if there is nothing."""
+    if text.isascii() or key in ("description", "instructions"):
+        return None
+    clean = text.strip(UNSEEN)
+    # Prose may be a quotation. A name, a URL or a path has no space.
+    if re.fullmatch(rf"[{CURLY}][^\s{CURLY}]*[{CURLY}]", clean):
+        return clean[1:-1], "Curly quotes do not quote: they are sent as part of this text."
+    if clean != text and clean.split() == [clean]:
+        stray = text[0] if text[0] in UNSEEN else text[-1]
+        return clean, f"This has the invisible character U+{ord(stray):04X} at its edge, which is sent as part of it."
+    return None
+
+
 def json_cause(text: str, position: int) -> str:
     ahead = text[position : position + 200]
     if ahead.startswith(("//", "/*", "#")):

@@ -10,18 +10,14 @@ from typing import Any
 from urllib.parse import urlsplit
 from zipfile import is_zipfile
 
+from .adk_files import BUILT_LINE as BUILT_LINE
+from .adk_files import identify, read_adk_file
 from .config import Project
 from .documents import Table, real_path, shown
 from .errors import ProjectError
-from .files import glance
 from .gateway_settings import GatewaySettings, read_transport
-from .kinds import classify, outline
-from .yaml_files import read_yaml
 
-#: The first line of a toolkit file that `wxokit build` wrote.
-BUILT_LINE = "# Built by wxokit."
 _LAUNCHERS = {"node": ("npx", "-y"), "python": ("python", "-m")}
-_MOST_BYTES = 1_000_000
 _URL = re.compile(r"(?i)https?://(?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:[/?][^\s#]*)?")
 
 
@@ -59,19 +55,13 @@ class Toolkit:
 
 
 def is_toolkit(path: Path) -> bool:
-    data = b"" if path.name.endswith(".tools.json") else glance(path, _MOST_BYTES)
-    if b"mcp" not in data.lower() or data.startswith(BUILT_LINE.encode()):
-        return False
-    try:
-        document = read_yaml(path)
-    except ProjectError:
-        document = outline(data.decode("ascii", errors="ignore"), is_json=path.suffix.lower() == ".json")
+    file = None if path.name.endswith(".tools.json") else identify(path, "mcp")
     # The ADK has toolkits of Python tools too.
-    return isinstance(document, dict) and classify(document) == "toolkit" and str(document.get("kind")).lower() == "mcp"
+    return file is not None and file.kind == "toolkit" and "mcp" in str(file.document.get("kind")).lower()
 
 
 def read_toolkit(path: Path) -> Toolkit:
-    return toolkit_of(Table(read_yaml(path), path))
+    return toolkit_of(read_adk_file(path))
 
 
 def toolkit_of(table: Table) -> Toolkit:

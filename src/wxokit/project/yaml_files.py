@@ -11,8 +11,7 @@ from typing import Any
 
 import yaml
 
-from .documents import MAX_DEPTH as MAX_DEPTH
-from .documents import REPEATED, Doubts, Located, read_text, shown
+from .documents import MAX_DEPTH, REPEATED, Doubts, Located, read_text, shown
 from .errors import ProjectError
 from .syntax import CURLY, UNSEEN, likely_cause, line_at
 
