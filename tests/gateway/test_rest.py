@@ -272,9 +272,13 @@ async def test_a_header_value_stays_one_header(gateway, shop):
     assert (result.is_error, len(shop.requests)) == (True, before)
 
 
-async def test_a_fault_in_what_is_left_out_only_gets_a_warning(gateway):
+async def test_what_is_left_out_is_not_converted_and_cannot_be_reached(gateway, shop):
+    """Its schemas are in a file that is not there."""
+    before = len(shop.requests)
     assert list(await gateway.tools("partial")) == ["get_order"]
-    assert "gateway.partial: a path value may reach an operation" in gateway.log.read_text()
+    assert "gone.json" not in gateway.log.read_text()
+    assert (await gateway.call("partial", "get_order", {"id": "export"})).is_error
+    assert len(shop.requests) == before
 
 
 async def test_a_header_that_the_gateway_fills_is_no_argument(gateway, shop):

@@ -485,3 +485,74 @@ def test_a_body_that_is_one_secret_is_redacted(serve, events):
     with serve(app) as url:
         requests.put(f"{url}/password", json="hunter", headers={"X-Orchestrate-Token": TOKEN}, timeout=30)
     assert (events()[-1]["status"], events()[-1]["input"]) == ("completed", {"body": "[redacted]"})
+
+
+@pytest.fixture(scope="module")
+def doors(serve):
+    """One handler that is public at /v1, and can be reached in many other ways."""
+    app, api, inner, exposed = FastAPI(), APIRouter(), FastAPI(), FastAPI()
+
+    @api.post("/pay/{id}")
+    def pay(id: int):
+        return "paid"
+
+    app.post("/v2/pay/0")(lambda: "another handler")
+    inner.post("/pay/0")(lambda: "another handler")
+    for prefix in ("/v1", "/v2", "/internal/old"):
+        app.include_router(api, prefix=prefix)
+    app.include_router(api, prefix="/logged", dependencies=[Depends(lambda: None)])
+    app.include_router(api, prefix="/staff", dependencies=[Depends(own_key)])
+    app.put("/v1/pay/{id}", include_in_schema=False)(pay)
+    for name, mounted in {"inner": inner, "exposed": exposed}.items():
+        mounted.include_router(api)
+        app.mount(f"/{name}", mounted)
+    expose(exposed, ["pay"], token="the-other-token")
+    expose(app, ["POST /v1/pay/{id}"], token=TOKEN, own_auth="/internal/*")
+    app.get("/later/{id}")(pay)
+    with serve(app) as url:
+        yield url
+
+
+@pytest.mark.parametrize(
+    "request_line",
+    ["POST /v2/pay/1", "POST /logged/pay/1", "PUT /v1/pay/1", "POST /inner/pay/1", "GET /later/1", "HEAD /later/1"],
+)
+@pytest.mark.parametrize("token", ["", TOKEN])
+def test_other_routes_to_a_public_handler_are_closed(doors, request_line, token):
+    method, path = request_line.split()
+    answer = requests.request(method, doors + path, headers={"X-Orchestrate-Token": token}, timeout=30)
+    assert answer.status_code == 403
+    assert method == "HEAD" or "own_auth" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "answer"),
+    [
+        ("/v1/pay/1", {"X-Orchestrate-Token": TOKEN}, "paid"),
+        ("/staff/pay/1", {"X-Own-Key": "own"}, "paid"),
+        ("/staff/pay/1", {"X-Own-Key": "wrong"}, {"detail": "Not ours"}),
+        ("/internal/old/pay/1", {}, "paid"),
+        ("/exposed/pay/1", {"X-Orchestrate-Token": "the-other-token"}, "paid"),
+        ("/v2/pay/0", {}, "another handler"),
+        ("/inner/pay/0", {}, "another handler"),
+    ],
+)
+def test_routes_with_their_own_auth_or_handler_stay_open(doors, events, path, headers, answer):
+    assert requests.post(doors + path, headers=headers, timeout=30).json() == answer
+
+
+def test_the_variable_holds_two_tokens_while_one_replaces_the_other(send):
+    def status(token):
+        return send("GET", "/reports/daily", {"X-Orchestrate-Token": token}).status_code
+
+    os.environ["WXOKIT_AGENT_TOKEN"] = f"{TOKEN}, the-agents-next-token"
+    assert [status(token) for token in (TOKEN, "the-agents-next-token", "")] == [200, 200, 401]
+    os.environ["WXOKIT_AGENT_TOKEN"] = f"x,{TOKEN}"
+    assert [status(token) for token in (f"x,{TOKEN}", TOKEN, "x")] == [200, 401, 401]
+
+
+def test_behind_a_tls_proxy_the_spec_names_https(send):
+    # Two proxies' word, which uvicorn itself passes over, as it does that of any proxy on another machine.
+    headers = {"Host": "cases.example.com", "X-Forwarded-Proto": "https, http"}
+    spec = send("GET", "/orchestrate-tools-spec.json", headers).json()
+    assert spec["servers"] == [{"url": "https://cases.example.com"}]

@@ -199,3 +199,19 @@ def test_no_acknowledged_batch_is_lost_to_kill_9(start_ui, database_url, make_ev
     assert len(acknowledged) >= 600
     assert kept >= set(acknowledged)
     assert len(kept) % 20 == 0
+
+
+def test_the_collector_takes_two_tokens_while_one_replaces_the_other(serve, store, make_event):
+    tokens = [WRITER, "the-writers-next-token", "the-token-of-the-gateway"]
+    os.environ.update(WXOKIT_TRACE_TOKEN=",".join(tokens[:2]), WXOKIT_GATEWAY_TOKEN=tokens[2])
+    with serve(create_timeline(store)) as url, httpx.Client(base_url=url, timeout=30) as client:
+        answers = [
+            client.post("events", content=lines([make_event()]), headers={"Authorization": f"Bearer {token}"})
+            for token in tokens
+        ]
+    assert [answer.status_code for answer in answers] == [204, 204, 401]
+    assert People(dict(zip("abc", tokens, strict=True))).tokens() == {}
+
+
+def test_health_needs_no_token_and_no_known_host(client):
+    assert client.get("health", headers={"Host": "pod-7"}).json() == {"status": "ok"}

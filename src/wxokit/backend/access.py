@@ -9,8 +9,7 @@ from starlette.types import Scope
 from wxokit.runtime.connections import Environment, environment
 from wxokit.runtime.incoming import is_token
 from wxokit.runtime.secrets import spellings
-
-TOKEN_VARIABLE = "WXOKIT_AGENT_TOKEN"
+from wxokit.timeline.people import AGENT_VARIABLE, listed_tokens
 
 
 class Access:
@@ -50,4 +49,4 @@ def _encoded(tokens: Iterable[str]) -> tuple[bytes, ...]:
 
 @lru_cache(maxsize=1)
 def _from_environment(now: Environment) -> tuple[bytes, ...]:
-    return _encoded([now.variables.get(TOKEN_VARIABLE, "")])
+    return _encoded(listed_tokens(now.variables.get(AGENT_VARIABLE, "")))

@@ -1,5 +1,6 @@
 """`expose`: which of an app's operations the agent gets, and on what terms."""
 
+import logging
 import re
 from collections.abc import Iterable
 
@@ -14,7 +15,7 @@ from wxokit.openapi import EXPOSED, Json
 from .access import Access
 from .middleware import ToolMiddleware
 from .responses import noting_refusals
-from .routes import PublicOperation, Routes, documented_route
+from .routes import PublicOperation, Routes, documented_routes
 from .spec import build_public_spec
 
 _SCHEME = "AgentToken"
@@ -30,6 +31,7 @@ def expose(
     spec_path: str = "/api/v1/orchestrate-tools-spec.json",
     domain: str | None = None,
     redact: Iterable[str] = (),
+    own_auth: Iterable[str] = (),
 ) -> None:
     """Make tools of an app's `public` operations: authenticated, repaired, traced, and listed in a spec.
 
@@ -44,6 +46,8 @@ def expose(
         spec_path: Where the spec is served.
         domain: A label for these tools in the trace.
         redact: More field names to hide in their events.
+        own_auth: Paths or globs, such as `"/internal/*"`, that reach a public operation's handler behind the app's own
+            authentication. Other such routes are closed, unless they have a security scheme of their own.
     """
     if not isinstance(app, FastAPI):
         raise TypeError(f"expose() takes the FastAPI app, not a {type(app).__name__}.")
@@ -53,24 +57,23 @@ def expose(
         raise ValueError(f"{header!r} is not the name of a header.")
     spec = build_public_spec(app, public, server=server)
     spec["info"][EXPOSED] = "exposed"
-    names, access = [redact] if isinstance(redact, str) else list(redact), Access(token)
-    operations = [
-        (
-            method.upper(),
-            PublicOperation(
-                documented_route(app, method.upper(), path), written, _secure(written, spec, header), domain, names
-            ),
-        )
-        for path, item in spec["paths"].items()
-        for method, written in item.items()
-    ]
+    names, own_paths = ([each] if isinstance(each, str) else list(each) for each in (redact, own_auth))
+    access, documented, operations = Access(token), documented_routes(app), []
+    for path, item in spec["paths"].items():
+        for method, written in item.items():
+            if (route := documented.get((method := method.upper(), path))) is None:
+                raise ValueError(f"{method} {path} is in the app's spec, but is no route of the app itself.")
+            operations.append((method, PublicOperation(route, written, _secure(written, spec, header), domain, names)))
     build = app.build_middleware_stack
 
     def build_with_tools() -> ASGIApp:
         """When the app starts, its routes, handlers and middleware are all there."""
         handlers, middleware = app.exception_handlers, app.user_middleware
         on_invalid = handlers.get(RequestValidationError, request_validation_exception_handler)
-        ours = Middleware(ToolMiddleware, Routes(app, operations), access, spec, spec_path, on_invalid)
+        routes = Routes(app, operations, own_paths)
+        for door in routes.side_doors:
+            logging.getLogger("wxokit.backend").warning("%s", door)
+        ours = Middleware(ToolMiddleware, routes, access, spec, spec_path, on_invalid)
         # Last is innermost: the app's own middleware sees each request first, and each response last.
         app.user_middleware = [*middleware, ours]
         app.exception_handlers = {**handlers, RequestValidationError: noting_refusals(on_invalid)}

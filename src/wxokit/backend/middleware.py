@@ -17,8 +17,10 @@ from wxokit.runtime.coercion.limits import MAX_BYTES, TOO_LARGE
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, current_call
 from wxokit.runtime.incoming import trace_parent
+from wxokit.timeline.guard import is_over_tls
+from wxokit.timeline.people import AGENT_VARIABLE
 
-from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
+from .access import Access, presented, presented_anywhere, spellings_of
 from .approvers import HEADER, PERSON, identify
 from .arguments import Reading
 from .lifecycle import run_lifespan
@@ -39,10 +41,13 @@ class ToolMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
+        target, match = self._routes.find(scope) if kind == "http" else (None, None)
         if kind == "http" and scope["path"].endswith(self._spec_path) and self._asks_for_spec(scope):
             await _answer(send, 200, self._served_spec(scope))
-        elif kind == "http" and (found := self._routes.find(scope)):
-            await self._serve(*found, scope, receive, send)
+        elif isinstance(target, PublicOperation):
+            await self._serve(target, match, scope, receive, send)
+        elif target:
+            await _answer(send, 403, {"detail": str(target)})
         elif kind == "lifespan":
             await run_lifespan(self._app, scope, receive, send)
         elif not presented_anywhere(self._access.tokens(), scope):
@@ -60,13 +65,12 @@ class ToolMiddleware:
     def _served_spec(self, scope: Scope) -> Json:
         url = self._spec["servers"][0]["url"]
         if url.startswith("/"):
-            asked = Request(scope).base_url
-            url = f"{asked.scheme}://{asked.netloc}{url.rstrip('/') or scope.get('root_path', '')}"
+            # With `http` here, WxO would send the token in the clear.
+            scheme = "https" if is_over_tls(scope) else "http"
+            url = f"{scheme}://{Request(scope).base_url.netloc}{url.rstrip('/') or scope.get('root_path', '')}"
         return self._spec | {"servers": [{"url": url}]}
 
-    async def _serve(
-        self, operation: PublicOperation, match: re.Match[str], scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    async def _serve(self, operation: PublicOperation, match: Any, scope: Scope, receive: Receive, send: Send) -> None:
         call, tokens = Call(operation.source), self._access.tokens()
         # The app's own middleware may look for this, and the router never sees a request that is refused here.
         scope["route"] = operation.route.original_route
@@ -80,7 +84,7 @@ class ToolMiddleware:
                 await _refuse(call, send, refusal.status_code, refusal.detail)
                 return
         elif not presented(tokens, scope["headers"], operation.carriers):
-            unset = f"This backend has no agent token, so it serves no tool. Set {TOKEN_VARIABLE}."
+            unset = f"This backend has no agent token, so it serves no tool. Set {AGENT_VARIABLE}."
             wrong = "The agent's token is missing or wrong. Check the tool's connection."
             await _refuse(call, send, 401 if tokens else 503, wrong if tokens else unset)
             return
@@ -129,7 +133,7 @@ class ToolMiddleware:
         """Whether a repair, or a slash that was sent encoded inside a value, is what chose this route."""
         meant = unquote(re.sub(rb"(?i)%2f", b"_", scope["raw_path"]).decode("latin-1"))
         paths = [scope["path"], *([meant] if len(meant) == len(scope["path"]) else [])]
-        return any((self._routes.find({**scope, "path": path}) or [None])[0] is not operation for path in paths)
+        return any(self._routes.find({**scope, "path": path})[0] is not operation for path in paths)
 
     async def _refuse_arguments(self, call: Call, reading: Reading, request: Request, send: Send) -> None:
         """Answered by the app's own handler of validation errors: by default a 422."""

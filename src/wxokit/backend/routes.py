@@ -1,13 +1,16 @@
 """Tells which public operation, if any, the app's router will give a request to."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
+from fastapi.security.base import SecurityBase
 from starlette._utils import get_route_path
-from starlette.routing import Match
+from starlette.routing import Match, compile_path
 from starlette.types import Scope
 
 from wxokit.openapi import Json
@@ -15,6 +18,8 @@ from wxokit.runtime.events import Source
 
 from .approvers import needs_person
 from .arguments import RequestArguments
+
+_ANY_PATH = re.compile("")
 
 
 class PublicOperation:
@@ -32,55 +37,101 @@ class PublicOperation:
         self.needs_person = needs_person(route.dependant)
 
 
-def documented_route(app: FastAPI, method: str, path: str) -> Any:
-    """The route that the app's spec shows at a path. Of several with one template, FastAPI shows the last."""
-    routes: list[Any] = list(iter_route_contexts(app.routes))
-    for route in reversed(routes):
-        if (
-            route.path_format == path
-            and method in (route.methods or ())
-            and getattr(route, "dependant", None)
-            and route.include_in_schema
-        ):
-            return route
-    raise ValueError(f"{method} {path} is in the app's spec, but is no route of the app itself.")
+@dataclass(frozen=True)
+class SideDoor:
+    """Another route to a public operation's handler, which would run it for anyone. It is kept shut."""
+
+    method: str
+    path: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.method} {self.path} has the handler of one of the agent's tools, and is closed since it asks for "
+            "no token. Make it public too, or name it in expose(own_auth=...) if it has authentication of its own."
+        )
+
+
+def documented_routes(app: FastAPI) -> dict[tuple[str, str], Any]:
+    """The routes that the app's spec shows, by method and path. Of several with one template, that is the last."""
+    return {
+        (method, str(route.path_format)): route
+        for route in iter_route_contexts(app.routes)
+        if getattr(route, "dependant", None) and route.include_in_schema
+        for method in route.methods or ()
+    }
 
 
 class Routes:
     """The app's routes in the router's own order, since a private one may stand before a public one that also fits."""
 
-    def __init__(self, app: FastAPI, public: Sequence[tuple[str, PublicOperation]]) -> None:
+    def __init__(self, app: FastAPI, public: Sequence[tuple[str, PublicOperation]], own_auth: Sequence[str]) -> None:
         routes: list[Any] = list(iter_route_contexts(app.routes))
         self.paths = {route.path for route in routes}
         known = {(method, each.route.path, id(each.route.original_route)): each for method, each in public}
-        self._by_method: dict[str, list[tuple[Any, Any, PublicOperation | None]]] = {}
-        for method in {method for method, _ in public}:
-            entries = self._by_method[method] = [
-                (
-                    getattr(route, "path_regex", None) or re.compile(""),
-                    route,
-                    known.get((method, route.path, id(route.original_route))),
-                )
-                for route in routes
-                if not route.methods or method in route.methods
-            ]
+        schemes: dict[object, set[int]] = {}
+        for _, each in public:
+            schemes.setdefault(_handler(each.route), set()).update(_schemes(each.route.dependant))
+        self.side_doors: list[SideDoor] = []
+        self._by_method: dict[str, list[tuple[re.Pattern[str], Any, PublicOperation | SideDoor | None]]] = {}
+        ends = [(route, *end) for route in routes for end in _ends(route, "")]
+        for method in sorted({method for _, _, end in ends for method in end.methods or ()}):
+            entries = self._by_method[method] = []
+            for route, path, end in ends:
+                if end.methods and method not in end.methods:
+                    continue
+                key = method, path, id(end.original_route)
+                target: PublicOperation | SideDoor | None = known.get(key) if end is route else None
+                is_own = any(fnmatchcase(path, pattern) for pattern in own_auth)
+                if not target and not is_own and _is_open(end, schemes):
+                    self.side_doors.append(target := SideDoor(method, path))
+                pattern = getattr(end, "path_regex", None) if end is route else _pattern(path, end)
+                entries.append((pattern or _ANY_PATH, route, target))
             while entries and entries[-1][2] is None:
                 entries.pop()
         self._heads = [route for route in routes if "HEAD" in (route.methods or ()) and "GET" not in route.methods]
 
-    def find(self, scope: Scope) -> tuple[PublicOperation, re.Match[str]] | None:
+    def find(self, scope: Scope) -> tuple[PublicOperation | SideDoor | None, Any]:
+        """What stands at a request's path, and the path's match. None is a route that is the app's own business."""
         method, path = scope["method"], get_route_path(scope)
         # FastAPI answers HEAD with the GET handler.
         if method == "HEAD" and not any(_takes(route, scope) for route in self._heads):
             method, scope = "GET", {**scope, "method": "GET"}
-        for pattern, route, operation in self._by_method.get(method, ()):
-            if match := pattern.match(path):
-                if operation:
-                    return operation, match
-                if _takes(route, scope):
-                    return None
-        return None
+        for pattern, route, target in self._by_method.get(method, ()):
+            if (match := pattern.match(path)) and (type(target) is PublicOperation or _takes(route, scope)):
+                return target, match
+        return None, None
 
 
 def _takes(route: Any, scope: Scope) -> bool:
     return route.matches(dict(scope))[0] is Match.FULL
+
+
+def _ends(route: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    """The routes inside a mounted app, and then the route itself, each with its whole path."""
+    path = prefix + (route.path or "")
+    # One that is exposed itself guards its own.
+    if not hasattr(getattr(getattr(route, "app", None), "state", None), "wxokit_spec"):
+        for inner in iter_route_contexts(getattr(route, "routes", ())):
+            yield from _ends(inner, path)
+    yield path, route
+
+
+def _pattern(path: str, route: Any) -> re.Pattern[str]:
+    return compile_path(path + "/{rest_:path}" * hasattr(route, "routes"))[0]
+
+
+def _handler(route: Any) -> object:
+    """A method is a new object each time that it is named."""
+    endpoint = route.endpoint
+    return id(getattr(endpoint, "__func__", endpoint)), id(getattr(endpoint, "__self__", None))
+
+
+def _schemes(dependant: Any) -> Iterator[int]:
+    for each in dependant.dependencies if dependant else ():
+        yield from [id(each.call)] if isinstance(each.call, SecurityBase) else _schemes(each)
+
+
+def _is_open(route: Any, public: Mapping[object, set[int]]) -> bool:
+    """Whether it has a public operation's handler, and no security scheme in place of the agent's token."""
+    shared = public.get(_handler(route))
+    return shared is not None and shared.issuperset(_schemes(getattr(route, "dependant", None)))

@@ -41,7 +41,7 @@ def origin_of(call: Call, case_id: str | None, sent: str) -> Origin:
         "sent": sent,
         "trace_id": call.trace_id,
         "span_id": call.span_id,
-        "case_id": call.redactor.clean(case_id) or call.case_id,
+        "case_id": call.case_name(case_id) or call.case_id,
         "domain": call.source.domain,
         "connections": list(call.source.connections),
         "redact": sorted(call.redactor.names),

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import IO
 from urllib.parse import parse_qsl, urlsplit
 
 from anyio.abc import TaskGroup
 
-from wxokit.openapi import Conversion
 from wxokit.project.config import CONFIG_FILE, Project, expand
 from wxokit.project.connections import SECRETS_FILE, local_connection
 from wxokit.project.errors import ProjectError
@@ -95,20 +93,15 @@ def _loader(
     """A spec in the project is read now, so that a mistake stops the start. One at a URL may be down for a while."""
     source = expand(given, f"{settings.label}.openapi")
     server = settings.server and expand(settings.server, f"{settings.label}.server")
-    convert = partial(convert_source, source, project.root, allow_refs=settings.allow_refs, relayed=True)
 
     def load() -> tuple[list[Operation], str]:
-        conversion = convert(settings.only or None, server)
+        conversion = convert_source(
+            source, project.root, settings.only or None, server, allow_refs=settings.allow_refs, relayed=True
+        )
         for each in conversion.skipped:
             logger.warning("%s: skipped %s: %s.", settings.label, each["operation"], each["reason"])
         stated: str = conversion.spec["servers"][0]["url"]
-        offered, withheld = _routes(conversion), set()
-        try:
-            if settings.only and any("{" in path for _, path in offered):
-                withheld = _routes(convert(None, stated)) - offered
-        except ProjectError as error:
-            logger.warning("%s: a path value may reach an operation that `only` leaves out. %s", settings.label, error)
-        api = Api(conversion.spec, withheld, settings.allow_slash, own_headers)
+        api = Api(conversion.spec, conversion.left_out, settings.allow_slash, own_headers)
         operations = [Operation(*each, api) for each in conversion.operations()]
         return operations, origin + urlsplit(stated).path if origin else stated
 
@@ -119,9 +112,3 @@ def _loader(
     except ProjectError as error:
         raise ProjectError(f"{CONFIG_FILE}: {settings.label}.openapi: {error}") from None
     return lambda: loaded
-
-
-def _routes(conversion: Conversion) -> set[tuple[str, str]]:
-    """Each operation's method and path, whether or not it could be a tool."""
-    skipped = [each["operation"].partition(" ")[::2] for each in conversion.skipped]
-    return {*skipped, *(each[:2] for each in conversion.operations())}

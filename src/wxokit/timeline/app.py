@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -23,7 +23,7 @@ from wxokit.store import StoreError
 from wxokit.store.database import Store
 
 from .collector import Collector, read_up_to
-from .guard import Guard, allowed_hosts
+from .guard import Guard, allowed_hosts, is_over_tls
 from .pages import Pages, Query, Values
 from .people import READER_VARIABLE, People, same_token
 from .rendering import link, render
@@ -66,6 +66,7 @@ def create_timeline(
             Route("/sign-out", partial(_with_form, site.sign_out), methods=["POST"]),
             Route("/act", partial(_with_form, site.act), methods=["POST"]),
             Route("/events", Collector(store, is_on=collect).collect, methods=["POST"]),
+            Route("/health", lambda request: JSONResponse({"status": "ok"})),
             Mount("/static", StaticFiles(packages=[("wxokit.timeline", "static")])),
         ],
         middleware=[Middleware(Guard, allowed_hosts(hosts or ()))],
@@ -164,7 +165,6 @@ def _cookie_name(request: Request) -> str:
 
 
 def _set_cookie(request: Request, response: Response, value: str, seconds: int) -> Response:
-    # A proxy's word is enough, since a false one only makes the cookie stricter.
-    secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+    secure = is_over_tls(request.scope)
     response.set_cookie(_cookie_name(request), value, seconds, path=link(request), secure=secure, httponly=True)
     return response

@@ -13,7 +13,7 @@ from wxokit.store.database import Store
 from wxokit.store.parsing import parse_event
 from wxokit.store.rows import row
 
-from .people import COLLECTOR_VARIABLE, checked_token, same_token
+from .people import COLLECTOR_VARIABLE, checked_token, listed_tokens, same_token
 
 
 async def read_up_to(request: Request, limit: int) -> bytes | None:
@@ -34,16 +34,16 @@ async def read_up_to(request: Request, limit: int) -> bytes | None:
 
 class Collector:
     def __init__(self, store: Store, *, is_on: bool) -> None:
-        token = os.environ.get(COLLECTOR_VARIABLE, "").strip() if is_on else ""
-        self._token = token and checked_token(token, COLLECTOR_VARIABLE)
+        tokens = listed_tokens(os.environ.get(COLLECTOR_VARIABLE, "")) if is_on else []
+        self._tokens = [checked_token(token, COLLECTOR_VARIABLE) for token in tokens]
         self._store = store
 
     async def collect(self, request: Request) -> Response:
         """Answers 204 only once the whole batch is committed."""
-        if not self._token:
+        if not self._tokens:
             return _refusal(404, f"No events are collected here. That needs a database, and {COLLECTOR_VARIABLE}.")
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not same_token(token.strip(), self._token):
+        if scheme.lower() != "bearer" or not sum(same_token(token.strip(), own) for own in self._tokens):
             detail = {"detail": f"Send {COLLECTOR_VARIABLE} as a bearer token."}
             return JSONResponse(detail, 401, headers={"WWW-Authenticate": "Bearer"})
         body = await read_up_to(request, MAX_BYTES)

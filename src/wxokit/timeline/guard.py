@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from starlette._utils import get_route_path
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -36,6 +37,12 @@ def allowed_hosts(given: Iterable[str]) -> frozenset[str]:
     return frozenset(filter(None, names.values()))
 
 
+def is_over_tls(scope: Scope) -> bool:
+    """A proxy's word is enough, since a false one only makes things stricter. Of several, the first met the caller."""
+    forwarded = Headers(scope=scope).get("x-forwarded-proto", "").partition(",")[0]
+    return "https" in (scope.get("scheme"), forwarded.strip().lower())
+
+
 class Guard:
     def __init__(self, app: ASGIApp, hosts: frozenset[str]) -> None:
         self._app = app
@@ -53,6 +60,8 @@ class Guard:
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> PlainTextResponse | None:
+        if get_route_path(scope) == "/health":  # a load balancer asks by address, and the answer tells nothing
+            return None
         headers = Headers(scope=scope)
         # A site can point its own name at this address, and its pages would then be of our origin.
         if _name_in(headers.get("host", "")) not in self._hosts:

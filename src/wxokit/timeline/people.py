@@ -10,6 +10,7 @@ APPROVERS_VARIABLE = "WXOKIT_APPROVERS"
 READER_VARIABLE = "WXOKIT_UI_TOKEN"
 AGENT_VARIABLE = "WXOKIT_AGENT_TOKEN"
 COLLECTOR_VARIABLE = "WXOKIT_TRACE_TOKEN"
+_PROGRAMS = (AGENT_VARIABLE, COLLECTOR_VARIABLE, "WXOKIT_GATEWAY_TOKEN")
 SHORTEST_TOKEN = 16
 
 
@@ -21,6 +22,12 @@ def same_token(one: str | bytes, other: str | bytes) -> bool:
     """In a time that tells nothing of where they differ."""
     digests = [sha256(each.encode(errors="replace") if isinstance(each, str) else each) for each in (one, other)]
     return compare_digest(digests[0].digest(), digests[1].digest())
+
+
+def listed_tokens(setting: str) -> list[str]:
+    """A program's token, or several with commas between while one replaces another. A short piece is no token."""
+    pieces = [piece for each in setting.split(",") if (piece := each.strip())]
+    return pieces if all(len(piece) >= SHORTEST_TOKEN for piece in pieces) else [setting.strip()]
 
 
 def checked_token(token: str, whose: str) -> str:
@@ -35,8 +42,7 @@ def checked_token(token: str, whose: str) -> str:
 class People:
     """`approvers` maps names to tokens. By default they are read from `WXOKIT_APPROVERS`: `NAME=TOKEN,NAME=TOKEN`.
 
-    `barred` are programs' tokens, beside the agent's and the collector's in the environment. They name nobody, even
-    if an approver was given the same one.
+    `barred` are programs' tokens, beside those in the environment. They name nobody, even if a person has the same.
     """
 
     def __init__(self, approvers: Mapping[str, str] | None = None, *, barred: Iterable[str | bytes] = ()) -> None:
@@ -61,7 +67,7 @@ class People:
         return names[0] if names and not self.is_barred(token) else None
 
     def is_barred(self, token: str | bytes) -> bool:
-        programs = [*self._barred, *(os.environ.get(name, "") for name in (AGENT_VARIABLE, COLLECTOR_VARIABLE))]
+        programs = [*self._barred, *(each for name in _PROGRAMS for each in listed_tokens(os.environ.get(name, "")))]
         return sum(same_token(each.strip(), token) for each in programs) > 0
 
 
