@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from wxokit import observable_tool, write_audit
 from wxokit.cli import main
-from wxokit.store import open_store, parsing
+from wxokit.store import flush, open_store, parsing
 from wxokit.store.database import timestamp
 from wxokit.timeline.app import create_timeline
 
@@ -46,6 +47,42 @@ def test_events_from_before_the_database_open_whole(wxokit, place):
     assert [event for each in traces for event in printed(wxokit("trace", each, "--format", "json"))] == held
     assert {event["status"] for event in held} == {"started", "completed", "failed", "refused", None}
     assert Path(place).read_bytes() == EARLIER.read_bytes()
+
+
+TOKEN_LIKE = ["Zk3vQ9xT1mB7cW2pL8dR5nY0hJ4sF6gA", "claims/Qp7Lm2Xc9Vb4Nz1Kd8Rf3Ty6Wg0Hj5Sa"]
+
+
+@pytest.mark.parametrize("place", ["events.db", "events.jsonl"])
+def test_case_ids_that_look_like_tokens_stay_apart_and_hidden(wxokit, place):
+    os.environ["WXOKIT_TRACE"] = place
+
+    @observable_tool
+    def open_case(case_id: str, number: int) -> str:
+        """Open a case."""
+        write_audit(case_id, "case.opened", {"number": number})
+        return case_id
+
+    for number, case_id in enumerate(TOKEN_LIKE):
+        open_case.fn(case_id=case_id, number=number)
+        write_audit(case_id, "case.closed", {"number": number})
+    flush()
+    for number, case_id in enumerate(TOKEN_LIKE):
+        found = printed(wxokit("trace", case_id, "--format", "json"))
+        assert [(event["input"] or event["data"])["number"] for event in found] == [number] * 4
+        (alias,) = {event["case_id"] for event in found}
+        assert printed(wxokit("trace", alias, "--format", "json")) == found
+        assert case_id[-20:] not in json.dumps(found)
+
+
+def test_a_hidden_case_id_that_could_be_guessed_makes_no_case(events):
+    @observable_tool(redact=["case_id"])
+    def open_case(case_id: str) -> None:
+        """Open a case."""
+        write_audit(case_id, "case.opened")
+
+    open_case.fn(case_id="12345678")
+    assert [event["case_id"] for event in events()] == [None] * 3
+    assert "12345678" not in events.text()
 
 
 def test_prune_asks_first(wxokit, store, database_url, make_event):

@@ -1,17 +1,24 @@
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine
 
-from wxokit.store import StoreError, normalise_url, open_store
+from wxokit.store import StoreError, normalise_url, open_store, queries
+from wxokit.store.figures import tool_figures
 from wxokit.store.jsonl import EventFile
-from wxokit.store.rows import FORMAT, VERSION_TABLE
+from wxokit.store.migrations import upgrade
+from wxokit.store.rows import FORMAT, VERSION_TABLE, inserts, row
 from wxokit.store.tables import metadata
+from wxokit.store.urls import sqlite_path
 
 
 def day(number):
@@ -53,7 +60,33 @@ def test_migrations_make_the_tables_that_the_code_knows(store):
     with store.transaction() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert context.get_current_revision() == FORMAT
-        assert compare_metadata(context, metadata) == []
+        only_in_sqlite = [] if store.path else [("add_index", "wxokit_events_figures")]
+        assert [(change, what.name) for change, what in compare_metadata(context, metadata)] == only_in_sqlite
+
+
+def test_a_store_of_the_first_format_opens_whole(database_url):
+    held = [json.loads(line) for line in Path(__file__).with_name("format_1.jsonl").read_bytes().splitlines()]
+    if path := sqlite_path(database_url):
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
+    else:
+        with create_engine(normalise_url(database_url), poolclass=NullPool).begin() as connection:
+            upgrade(connection, "0001")
+            for statement, values in inserts(list(map(row, held)), "%s"):
+                connection.exec_driver_sql(statement, values)
+    with open_store(database_url) as store:
+        assert [
+            event for trace in dict.fromkeys(each["trace_id"] for each in held) for event in store.trace(trace)
+        ] == held
+        assert store.fetch(f"SELECT version_num FROM {VERSION_TABLE}") == [(FORMAT,)]
+        assert len(queries.calls(store, queries.Filter(status="errors"), None, 50).items) == 4
+        assert [tool.calls for tool in tool_figures(store, "")] == [4, 2, 1]
+
+
+def test_a_call_with_many_long_repairs_is_stored(store, make_event):
+    repairs = [{"path": os.urandom(100).hex(), "rule": "quoted-scalar", "from": "1"} for _ in range(50)]
+    store.append([make_event(repairs=repairs)])
+    assert len(tool_figures(store, "")[0].repairs) == 50
 
 
 def test_a_newer_format_is_refused(store, database_url):
@@ -87,6 +120,14 @@ def test_prune_takes_whole_cases_and_traces_or_nothing(store, make_event):
     cutoff = datetime(2027, 1, 5, tzinfo=UTC)
     assert (store.prune(cutoff, dry_run=True), store.prune(cutoff), store.prune(cutoff)) == (1_201, 1_201, 0)
     assert (store.find("old"), store.find("active"), store.find("b" * 32)) == ([], active, straddling)
+
+
+def test_prune_counts_a_trace_that_spans_pages_once(store, make_event):
+    event = make_event(ts=day(1))
+    store.append([event | {"id": f"{n:032x}", "trace_id": "ab"[n % 2] * 32} for n in range(2_500)])
+    cutoff = datetime(2027, 1, 5, tzinfo=UTC)
+    assert (store.prune(cutoff, dry_run=True), store.prune(cutoff, keep={"b" * 32})) == (2_500, 1_250)
+    assert (len(store.find("a" * 32)), len(store.find("b" * 32))) == (0, 1_250)
 
 
 def test_a_file_is_absorbed_once_and_followed_as_it_grows(store, make_event, tmp_path):

@@ -8,7 +8,9 @@ from collections import Counter
 import httpx
 import pytest
 
+from wxokit.runtime.secrets import case_alias
 from wxokit.store import open_store, queries
+from wxokit.store.figures import ToolFigures, tool_figures
 from wxokit.store.queries import Filter
 from wxokit.timeline import pages
 from wxokit.timeline.app import create_timeline
@@ -62,7 +64,14 @@ def test_cases_and_calls_are_searched_and_filtered(store, make_event):
 def test_a_search_in_sqlite_ignores_the_case_of_accented_letters(tmp_path, make_event):
     with open_store(str(tmp_path / "events.db")) as store:
         store.append([event := make_event(output="JOSÉ Muñoz [a^b]*?")])
-        for text, found in {"josé MUÑOZ": [event], "ñoz [a^b]*?": [event], "é*z": [], "ñ?z": []}.items():
+        for text, found in {
+            "josé MUÑOZ": [event],
+            "ñoz [a^b]*?": [event],
+            "é*z": [],
+            "ñ?z": [],
+            "ÑOZ": [event],
+            "Ñé": [],
+        }.items():
             assert queries.calls(store, Filter(text), None, 10).items == found
 
 
@@ -85,9 +94,7 @@ def test_each_tools_figures(store, client, make_event):
         + [make_event(tool="earlier", ts=at(0))]
     )
     counted = Counter({("ids[]", "quoted-scalar"): 75})
-    assert queries.tool_figures(store, at(1)) == [
-        queries.ToolFigures("lookup", "python", 101, 1, 1, 50, 95, 75, counted)
-    ]
+    assert tool_figures(store, at(1)) == [ToolFigures("lookup", "python", 101, 1, 1, 50, 95, 75, counted)]
     shown = re.sub(r"(<.*?>|\s)+", " ", client.get("/tools?period=all").text)
     assert "lookup Python 101 2.0% 1 1 50.0 ms 95.0 ms 74.3%" in shown
     assert "ids[] lookup quoted-scalar 75 74.3%" in shown
@@ -117,6 +124,22 @@ def test_any_case_id_has_a_page_and_mistakes_are_explained(store, client, make_e
     wrong |= {"/calls?tool=%00&status=%ff&kind=%00&path=1&request=1": 200}
     wrong |= {f"/?before={at(1)}1&_Context__self=1": 200}
     assert {url: client.get(url).status_code for url in wrong} == wrong
+
+
+def test_a_case_whose_id_looks_like_a_token_is_found_by_it(store, client, make_event):
+    ids = ["Zk3vQ9xT1mB7cW2pL8dR5nY0hJ4sF6gA", "Qp7Lm2Xc9Vb4Nz1Kd8Rf3Ty6Wg0Hj5Sa"]
+    store.append([make_event(case_id=case_alias(each), output=f"output-{n}") for n, each in enumerate(ids)])
+    assert re.findall(r"output-\d", client.get("/case", params={"id": ids[1]}).text) == ["output-1"]
+    assert re.findall(r'/case\?id=(.*?)"', client.get("/", params={"q": ids[0]}).text) == [case_alias(ids[0])]
+
+
+def test_filtered_cases_come_once_each_with_their_whole_totals(store, make_event):
+    rows = [("C-1", "failed"), ("C-2", "refused"), ("C-1", "failed"), ("C-2", "completed"), ("C-3", "completed")]
+    store.append([make_event(case_id=case, status=status, ts=at(n)) for n, (case, status) in enumerate(rows)])
+    first = queries.cases(store, Filter(status="errors"), None, 1)
+    second = queries.cases(store, Filter(status="errors"), first.older, 1)
+    shown = [(case.id, case.calls, case.errors, case.latest["status"]) for case in first.items + second.items]
+    assert (shown, second.older) == ([("C-1", 2, 2, "failed"), ("C-2", 2, 1, "completed")], None)
 
 
 def test_the_waterfall_nests_spans_and_shortens_long_waits(make_event):

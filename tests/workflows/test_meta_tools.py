@@ -595,3 +595,22 @@ class TestOnOneDatabase:
         assert parent("C-1").result == 21
         spans = {each["tool"]: each for each in stored("C-1") if each["kind"] == "step"}
         assert spans["inner"]["parent_id"] == spans["outer"]["span_id"]
+
+
+def test_runs_whose_keys_look_like_tokens_have_a_case_each(stored, runs):
+    @step
+    def refuse(number: int) -> None:
+        raise ToolError(f"Not {number}.")
+
+    @meta_tool
+    def run_case(case_id: str, number: int) -> None:
+        refuse(number)
+
+    keys = ["Zk3vQ9xT1mB7cW2pL8dR5nY0hJ4sF6gA", "Qp7Lm2Xc9Vb4Nz1Kd8Rf3Ty6Wg0Hj5Sa"]
+    for number, key in enumerate(keys):
+        failure(run_case, key, number)
+    events = stored(keys[1])
+    (alias,) = {event["case_id"] for event in events}
+    assert {event["input"]["number"] for event in events if event["input"]} == {1}
+    assert [run.message for run in runs.find("failed", case_id=alias)] == ["ToolError: Not 1."]
+    assert keys[1] not in json.dumps(events)

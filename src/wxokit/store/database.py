@@ -5,16 +5,17 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, delete, func, insert, select, tuple_
 
 from wxokit.runtime.destinations import Event
+from wxokit.runtime.secrets import case_alias
 
 from .engines import Database
 from .jsonl import EventFile
 from .reading import PAGE, Reading
 from .rows import Row, as_key, inserts, row
 from .sqlite import PATIENCE
-from .tables import events, imports
+from .tables import UNINDEXED_TIME, events, imports
 
 
 def timestamp(moment: datetime) -> str:
@@ -24,8 +25,8 @@ def timestamp(moment: datetime) -> str:
 
 def in_case(case_id: str) -> ColumnElement[bool]:
     """Whole traces belong to a case, since a call may learn its case only after it has started."""
-    named = events.alias()
-    return events.c.trace_id.in_(select(named.c.trace_id).where(named.c.case_id == as_key(case_id)))
+    named, names = events.alias(), {as_key(case_id), case_alias(case_id) or as_key(case_id)}
+    return events.c.trace_id.in_(select(named.c.trace_id).where(named.c.case_id.in_(names)))
 
 
 class Store(Database, Reading):
@@ -42,9 +43,7 @@ class Store(Database, Reading):
         self.append_rows(list(map(row, batch)))
 
     def append_rows(self, rows: Sequence[Row]) -> None:
-        with self.transaction() as connection:
-            if not self.path:
-                connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{PATIENCE}s'")
+        with self.transaction(PATIENCE) as connection:
             for statement, values in inserts(rows, "?" if self.path else "%s"):
                 connection.exec_driver_sql(statement, values)
 
@@ -82,23 +81,32 @@ class Store(Database, Reading):
 
         The traces in `keep` stay.
         """
-        order, count = (events.c.ts, events.c.seq), 0
-        page = old = _old(timestamp(before)).order_by(*order).limit(PAGE)
+        cutoff, count = timestamp(before), 0
+        order = events.c.ts, events.c.seq
+        page = old = select(*order, events.c.trace_id).where(events.c.ts < cutoff).order_by(*order).limit(PAGE)
+        # Each trace is judged once, since that reads all of its events.
+        judged: set[str] = set()
         while True:
             # In short transactions, so that writers get their turn.
             with self.transaction() as connection:
                 if not (rows := connection.execute(page).all()):
                     return count
-                going = [each.seq for each in rows if each.trace_id not in keep]
+                traces = {each.trace_id for each in rows if each.trace_id not in keep} - judged
+                sizes = dict(connection.execute(_old(traces, cutoff)).all())
                 if not dry_run:
-                    connection.execute(delete(events).where(events.c.seq.in_(going)))
-            count, last = count + len(going), rows[-1]
+                    connection.execute(delete(events).where(events.c.trace_id.in_(sizes), cutoff > UNINDEXED_TIME))
+            judged |= traces if dry_run else traces.difference(sizes)
+            count, last = count + sum(sizes.values()), rows[-1]
             page = old.where(events.c.ts >= last.ts, tuple_(*order) > (last.ts, last.seq))
 
 
-def _old(before: str) -> "Select[int, str, str]":
-    """The events of traces that are neither recent themselves, nor part of a case that is."""
-    sibling, in_same_case = events.alias(), events.alias()
-    case_is_recent = exists().where(in_same_case.c.case_id == sibling.c.case_id, in_same_case.c.ts >= before)
-    is_kept = exists().where(sibling.c.trace_id == events.c.trace_id, or_(sibling.c.ts >= before, case_is_recent))
-    return select(events.c.seq, events.c.ts, events.c.trace_id).where(events.c.ts < before, ~is_kept)
+def _old(traces: set[str], before: str) -> "Select[str, int]":
+    """Those that are neither recent themselves, nor part of a case that is, each with its number of events."""
+    in_same_case = events.alias()
+    last_of_case = select(func.max(in_same_case.c.ts)).where(in_same_case.c.case_id == events.c.case_id)
+    return (
+        select(events.c.trace_id, func.count())
+        .where(events.c.trace_id.in_(traces))
+        .group_by(events.c.trace_id)
+        .having(func.max(func.coalesce(last_of_case.scalar_subquery(), events.c.ts)) < before)
+    )

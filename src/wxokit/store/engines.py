@@ -46,11 +46,14 @@ class Database:
             ) from None
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def transaction(self, seconds: int | None = None) -> Iterator[Connection]:
+        """On PostgreSQL, a statement is cancelled after `seconds`."""
         try:
             if self._prepared != self._identity():
                 self._prepare()
             with self._engine.begin() as connection:
+                if seconds and not self.path:
+                    connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{seconds}s'")
                 yield connection
         except (SQLAlchemyError, OSError) as error:
             # The driver's first line only: SQLAlchemy's own text repeats the statement and its values.

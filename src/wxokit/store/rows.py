@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from wxokit.runtime.destinations import Event
 
 #: The newest migration, which is the version of the store's format.
-FORMAT = "0001"
+FORMAT = "0002"
 VERSION_TABLE = "wxokit_version"
 COLUMNS = ("id", "ts", "trace_id", "span_id", "case_id", "tool", "kind", "status", "duration_ms", "repaired", "body")
 Row = tuple[object, ...]

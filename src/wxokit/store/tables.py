@@ -1,9 +1,13 @@
 """The tables as they are now. A change here needs a migration, and a new `rows.FORMAT`."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, text
 
 # Ordered by bytes in both databases, whatever the server's language.
 _KEY = Text().with_variant(Text(collation="C"), "postgresql")
+
+# Spelled out, since a query gets a partial index only if it repeats the index's own words.
+IS_ERROR = "status IN ('failed', 'refused')"
+HAS_ENDED = "status IN ('completed', 'failed', 'refused')"
 
 metadata = MetaData()
 
@@ -28,7 +32,14 @@ events = Table(
     Index("wxokit_events_trace", "trace_id", "span_id"),
     Index("wxokit_events_tool", "tool", "ts"),
     Index("wxokit_events_time", "ts"),
+    Index("wxokit_events_errors", "ts", sqlite_where=text(IS_ERROR), postgresql_where=text(IS_ERROR)),
+    # All that `figures` reads, in the order in which it groups. PostgreSQL could not hold a long `repaired` here.
+    Index(
+        "wxokit_events_figures", "kind", "tool", "status", "repaired", "ts", "duration_ms", sqlite_where=text(HAS_ENDED)
+    ).ddl_if(dialect="sqlite"),
 )
+#: For a query that has a better index than that of time, which the database would take.
+UNINDEXED_TIME = events.c.ts.concat("")
 
 #: How far each `.jsonl` file has been read in, so that what was pruned does not come back.
 imports = Table(

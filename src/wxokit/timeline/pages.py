@@ -7,8 +7,10 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
+from wxokit.runtime.secrets import case_alias
 from wxokit.store import queries
 from wxokit.store.database import Store, timestamp
+from wxokit.store.figures import tool_figures
 from wxokit.store.queries import Cursor, Filter, Page
 
 from .runs import Run, Runs, RunState
@@ -40,7 +42,7 @@ class Pages:
     def case(self, query: Query) -> Values:
         case_id = query.get("id", "")
         page = queries.spans_of_case(self._store, case_id, _cursor(query), SPANS)
-        runs = self._runs_of(case_id)
+        runs = self._runs_of(case_alias(case_id) or case_id)
         if not page.items and not runs:
             raise HTTPException(404, f"There is no case “{case_id[:200]}”. It may have been pruned.")
         return _waterfall(page) | {"runs": runs}
@@ -58,7 +60,7 @@ class Pages:
 
     def tools(self, query: Query) -> Values:
         period = query.get("period", "7d")
-        figures = queries.tool_figures(self._store, _since(period))
+        figures = tool_figures(self._store, _since(period))
         repairs = [(count, tool, *key) for tool in figures for key, count in tool.repairs.items()]
         return {"tools": figures, "period": period, "repairs": sorted(repairs, key=lambda each: -each[0])[:ROWS]}
 
