@@ -1,40 +1,47 @@
-"""Requests a second through uvicorn on loopback: a FastAPI app with `expose` and events going to SQLite, and bare."""
+"""Requests a second through uvicorn on loopback: a FastAPI app with `expose` and bare."""
 
 import json
 import os
+import random
 import selectors
 import socket
 import sqlite3
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
+from datetime import UTC, datetime
 
-TARGET, ROUNDS, REQUESTS, CONNECTIONS = 0.7, 15, 2_000, 8
+from harness import Table, main, medians, ratio, serving
+from pydantic_core import from_json, to_json
+
+TARGET, ROUNDS, REQUESTS, CONNECTIONS = 0.7, 11, 1_500, 8
 TOKEN = "the-agents-token"
 VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
 
 
 def floor(app):
-    """The least that any tracing middleware does: read both bodies and write two lines. It checks and hides nothing."""
-    lines = os.open(os.environ["WXOKIT_TRACE"] + ".floor", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    """The least that the trace takes: read both bodies, and write two events. It checks, repairs and hides nothing."""
+    lines = os.open(os.environ["WXOKIT_TRACE"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    fields = "v id ts event trace_id span_id parent_id case_id tool domain kind status duration_ms repairs output error"
+    blank = dict.fromkeys(fields.split())
+
+    def write(event, status):
+        stamp = {"id": random.randbytes(16).hex(), "ts": datetime.now(UTC), "status": status}
+        os.write(lines, to_json(event | stamp) + b"\n")
 
     async def traced(scope, receive, send):
         if scope["type"] != "http":
             return await app(scope, receive, send)
-        waiting = [await receive()]
-        event = {"id": os.urandom(16).hex(), "ts": time.time(), "input": json.loads(waiting[0]["body"] or "{}")}
-        os.write(lines, json.dumps(event).encode() + b"\n")
+        waiting, ids = [await receive()], random.randbytes(24).hex()
+        event = blank | {"trace_id": ids[:32], "span_id": ids[32:], "input": from_json(waiting[0]["body"] or "{}")}
+        write(event, "started")
 
         async def replay():
             return waiting.pop() if waiting else await receive()
 
         async def watch(message):
             if message["type"] == "http.response.body":
-                os.write(lines, json.dumps(event | {"output": json.loads(message["body"])}).encode() + b"\n")
+                write(event | {"output": from_json(message["body"])}, "completed")
             await send(message)
 
         return await app(scope, replay, watch)
@@ -85,9 +92,9 @@ def message(line, body=None):
 
 
 CASES = {
-    "POST, def": message("POST /sync", VALID),
-    "POST, async def": message("POST /async", VALID),
-    "GET, async def": message("GET /cases/C-7?limit=5"),
+    "POST, `def`": message("POST /sync", VALID),
+    "POST, `async def`": message("POST /async", VALID),
+    "GET, `async def`": message("GET /cases/C-7?limit=5"),
 }
 
 
@@ -124,40 +131,37 @@ def wait_until_stored(events, count):
             time.sleep(0.005)
 
 
-def main(events):
+def benchmark(folder):
     from wxokit.store import open_store
 
-    with open_store(str(events)) as store:
+    database, file = folder / "events.db", folder / "events.jsonl"
+    with open_store(str(database)) as store:
         store.append([])
-    written = 0
-    met, ports = True, []
+    servers = [
+        ("bare", "off"),
+        ("exposed", database),
+        ("exposed", file),
+        ("exposed", "off"),
+        ("floor", folder / "floor"),
+    ]
     with ExitStack() as stack:
-        for kind in ("bare", "exposed", "floor"):
-            environment = os.environ | {"WXOKIT_TRACE": str(events)}
-            process = stack.enter_context(
-                subprocess.Popen([sys.executable, __file__, kind], stdout=subprocess.PIPE, env=environment)
-            )
-            stack.callback(process.kill)
-            ports.append(int(process.stdout.readline()))
-        print(
-            f"\nRequests a second, median of {ROUNDS} interleaved rounds of {REQUESTS} (target: {TARGET:.0%} of bare)"
-        )
+        ports, written = [], 0
+        for kind, trace in servers:
+            server = serving([sys.executable, __file__, kind], folder, {"WXOKIT_TRACE": str(trace)})
+            ports.append(int(stack.enter_context(server)[1]))
+        table = Table("`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "Target")
         for label, request in CASES.items():
             rounds = []
             for _ in range(ROUNDS):
-                bare, exposed = (rate(port, request) for port in ports[:2])
-                wait_until_stored(events, written := written + 2 * REQUESTS)
-                rounds.append((bare, exposed, rate(ports[2], request)))
-            bare, exposed, _ = (statistics.median(each) for each in zip(*rounds, strict=True))
-            kept, least = (statistics.median(each[column] / each[0] for each in rounds) for column in (1, 2))
-            met &= kept >= TARGET
-            print(f"  {label:16} exposed {exposed:5.0f}   bare {bare:5.0f}   {kept:.0%}   floor {least:.0%}")
-    return not met
+                first = [rate(port, request) for port in ports[:2]]
+                wait_until_stored(database, written := written + 2 * REQUESTS)
+                rounds.append(first + [rate(port, request) for port in ports[2:]])
+            kept = [ratio(rounds, column, 0) for column in range(1, len(ports))]
+            shares = (f"{each:.0%}" for each in kept)
+            table.row(label, f"{medians(rounds)[0]:,.0f}", *shares, f"{TARGET:.0%}", met=min(kept[:2]) >= TARGET)
+    assert file.read_bytes().count(b"\n") == written
+    return table.met
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        serve(sys.argv[1])
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            sys.exit(main(Path(folder, "events.db")))
+    serve(sys.argv[1]) if sys.argv[1:] else main(benchmark)

@@ -1,12 +1,9 @@
 """One three-argument call, with redaction on and events going to a file, beside pydantic with OpenTelemetry."""
 
 import os
-import statistics
-import sys
-import tempfile
 import timeit
-from pathlib import Path
 
+from harness import Table, duration, main, medians
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 from pydantic import validate_call
@@ -52,29 +49,23 @@ def contenders(folder):
     return {"wxokit": observable_tool(reset), "peer": peer, "floor": floor}
 
 
-def main():
-    met = True
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        calls = contenders(folder)
-        print(f"\nOne call, median of {ROUNDS} interleaved rounds of {CALLS} (target: {TARGET}x the peer)")
-        for label, arguments in INPUTS.items():
-            assert calls["wxokit"](**arguments).content == calls["peer"](**arguments)
-            times = {name: [] for name in calls}
-            for _ in range(ROUNDS):
-                for name, call in calls.items():
-                    scope = {"call": call, "arguments": arguments}
-                    times[name].append(timeit.timeit("call(**arguments)", number=CALLS, globals=scope) / CALLS * 1e6)
-            ours, peer, floor = (statistics.median(each) for each in times.values())
-            met &= peer / ours >= TARGET
-            print(
-                f"  {label:12} wxokit {ours:5.1f} us   peer {peer:5.1f} us   floor {floor:4.1f} us   {peer / ours:.2f}x"
-            )
-        events = (folder / "events.jsonl").read_text()
-        assert events.count("\n") == 2 * len(INPUTS) * (ROUNDS * CALLS + 1)
-        assert "Xk29" not in events
-    return not met
+def benchmark(folder):
+    calls = contenders(folder)
+    table = Table("One call", "Arguments", "wxokit", "Peer", "Floor", "Ratio", "Target")
+    for label, arguments in INPUTS.items():
+        assert calls["wxokit"](**arguments).content == calls["peer"](**arguments)
+        scopes = [{"call": call, "arguments": arguments} for call in calls.values()]
+        times = medians(
+            [timeit.timeit("call(**arguments)", number=CALLS, globals=scope) / CALLS for scope in scopes]
+            for _ in range(ROUNDS)
+        )
+        gain = times[1] / times[0]
+        table.row(label, *map(duration, times), f"{gain:.2f}x", f"{TARGET:g}x", met=gain >= TARGET)
+    events = (folder / "events.jsonl").read_text()
+    assert events.count("\n") == 2 * len(INPUTS) * (ROUNDS * CALLS + 1)
+    assert "Xk29" not in events
+    return table.met
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main(benchmark)

@@ -1,14 +1,10 @@
 """A new process that loads a tool and calls it once, as the platform does: built, and on plain `@tool`."""
 
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
+
+from harness import WXOKIT, Table, duration, main, medians, ratio, run, write_files
 
 TARGET = 1.10
 ROUNDS = 31
@@ -54,44 +50,32 @@ class Directory(BaseHTTPRequestHandler):
         pass
 
 
-def seconds(folder, environment):
-    began = time.perf_counter()
-    # -B: the tool never gets bytecode of its own. The ADK has its own, as in any installation by pip.
-    subprocess.run([sys.executable, "-B", "-c", RUN], cwd=folder, env=environment, check=True)
-    return time.perf_counter() - began
-
-
 def measure(folder, plain, ours, url):
-    for name, source in (("plain", plain), ("source", ours)):
-        (folder / name).mkdir()
-        (folder / name / "directory.py").write_text(source)
-    subprocess.run([sys.executable, "-m", "wxokit", "build"], cwd=folder / "source", check=True, capture_output=True)
-    environment = os.environ | {
+    write_files(folder, {"plain/directory.py": plain, "source/directory.py": ours})
+    run([*WXOKIT, "build"], folder / "source")
+    variables = {
         "WXOKIT_TRACE": str(folder / "events.jsonl"),
         "WXO_SECURITY_SCHEMA_directory": "bearer_token",
         "WXO_CONNECTION_directory_token": "a-token-for-the-redactor-to-look-for",
         "WXO_CONNECTION_directory_url": url,
-        "NO_PROXY": "127.0.0.1",
     }
-    built = folder / "source" / "dist" / "directory"
-    pairs = [(seconds(folder / "plain", environment), seconds(built, environment)) for _ in range(ROUNDS)]
+    # -B: the tool never gets bytecode of its own. The ADK has its own, as in any installation by pip.
+    command, places = [sys.executable, "-B", "-c", RUN], (folder / "source/dist/directory", folder / "plain")
+    rounds = [[run(command, place, variables) for place in places] for _ in range(ROUNDS)]
     assert (folder / "events.jsonl").read_text().count("\n") == 2 * ROUNDS
-    # The ratio is taken within each pair, since a shared machine's speed drifts from one second to the next.
-    return [statistics.median(each) for each in (*zip(*pairs, strict=True), [ours / plain for plain, ours in pairs])]
+    return rounds
 
 
-def main():
-    met = True
+def benchmark(folder):
     server = HTTPServer(("127.0.0.1", 0), Directory)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    print(f"\nCold start and one call, median of {ROUNDS} interleaved processes (target: at most {TARGET:.2f}x)")
+    table = Table("Cold start", "Tool", "Built", "Plain `@tool`", "Ratio", "Target")
     for label, sources in CASES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            plain, built, ratio = measure(Path(folder), *sources, f"http://127.0.0.1:{server.server_port}")
-        met &= ratio <= TARGET
-        print(f"  {label:12} built {built * 1e3:4.0f} ms   plain @tool {plain * 1e3:4.0f} ms   {ratio:.3f}x")
-    return not met
+        rounds = measure(folder / label, *sources, f"http://127.0.0.1:{server.server_port}")
+        cost = ratio(rounds, 0, 1)
+        table.row(label, *map(duration, medians(rounds)), f"{cost:.2f}x", f"at most {TARGET:.2f}x", met=cost <= TARGET)
+    return table.met
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main(benchmark)

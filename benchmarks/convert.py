@@ -1,20 +1,14 @@
-"""`wxokit openapi` on two large public specs, beside `FastMCP.from_openapi`, and at ten times their size."""
+"""`wxokit openapi` on large specs, beside `FastMCP.from_openapi`, and at ten times their size."""
 
 import json
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-import venv
-from pathlib import Path
+from functools import partial
 
-TARGET, MOST_GROWTH, ROUNDS = 2.0, 12, 5
-ROOT = Path(__file__).resolve().parents[1]
+from harness import ROOT, WXOKIT, Table, duration, main, medians, peer_python, run
+
+TARGET, MOST_GROWTH, ROUNDS = 2.0, 12, 3
 CORPUS = ROOT.parent / "shared/corpus/openapi"
+#: Measured where they are at hand.
 SPECS = {"Box": CORPUS / "box+box-openapi/openapi.json", "OpenAI": CORPUS / "openai+openai-openapi/openapi.json"}
-PEER = "fastmcp==4.2.12"
 # The client is never used.
 PEER_CODE = """
 import json, sys, httpx2
@@ -23,21 +17,33 @@ FastMCP.from_openapi(json.load(open(sys.argv[1], "rb")), client=httpx2.AsyncClie
 """
 
 
-def peer_python():
-    """The peer has an environment of its own, since what it installs slows pydantic's import."""
-    home = ROOT / ".venv" / "peer"
-    python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
-    if not (home / PEER).exists():
-        venv.create(home, with_pip=True, clear=True, symlinks=os.name != "nt")
-        subprocess.run([python, "-m", "pip", "install", "--quiet", PEER], check=True)
-        (home / PEER).touch()
-    return python
+def generated(resources=150):
+    """Four operations for each resource, whose schema refers to two others."""
 
+    def content(name):
+        return {"content": {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}}}}
 
-def seconds(*command):
-    began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"})
-    return time.perf_counter() - began
+    words = "The value as the billing system holds it, which only an administrator may change."
+    fields = {f"field_{number}": {"type": ["string", "null"], "description": words} for number in range(40)}
+    paths, schemas = {}, {"Error": {"type": "object", "properties": {"message": {"type": "string"}}}}
+    for number in range(resources):
+        name = f"Item{number}"
+        links = {"parent": f"Item{number // 10}", "problem": "Error"}
+        references = {key: {"$ref": f"#/components/schemas/{target}"} for key, target in links.items()}
+        schemas[name] = {"type": "object", "properties": fields | references}
+        answers = {"200": {"description": words, **content(name)}, "404": {"description": words, **content("Error")}}
+        paths[f"/items{number}/{{id}}"] = {
+            method: {
+                "operationId": f"{method}_item_{number}",
+                "description": words,
+                "parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}],
+                "responses": answers,
+                **({"requestBody": content(name)} if method in ("put", "patch") else {}),
+            }
+            for method in ("get", "put", "patch", "delete")
+        }
+    spec = {"openapi": "3.1.0", "info": {"title": "Items", "version": "1"}, "paths": paths}
+    return json.dumps(spec | {"components": {"schemas": schemas}}, indent=2)
 
 
 def tenfold(path):
@@ -56,25 +62,31 @@ def tenfold(path):
     return json.dumps(whole, indent=2)
 
 
-def main(folder):
+def benchmark(folder, python):
     def ours(spec):
-        options = ["--server", "https://api.example.com", "-o", folder / "out.json", "--report", folder / "report.json"]
-        return seconds(sys.executable, "-m", "wxokit", "openapi", spec, *options)
+        options = ["--server", "https://api.example.com", "-o", "out.json", "--report", "report.json"]
+        return run([*WXOKIT, "openapi", spec, *options], folder)
 
-    met, python = True, peer_python()
-    print(f"\nConversion, whole process, median of {ROUNDS} (target: {TARGET}x the peer, and linear)")
-    for name, spec in SPECS.items():
+    (made := folder / "generated.json").write_text(generated())
+    table = Table(
+        "Converting a spec", "Spec", "wxokit", "FastMCP", "Ratio", "Ten copies in one spec", "Growth", "Target"
+    )
+    for name, spec in {"generated": made, **{name: spec for name, spec in SPECS.items() if spec.exists()}}.items():
         (large := folder / "large.json").write_text(tenfold(spec))
-        times = [(ours(spec), seconds(python, "-c", PEER_CODE, spec), ours(large)) for _ in range(ROUNDS)]
-        small, peer, ten = (statistics.median(each) for each in zip(*times, strict=True))
-        met &= peer / small >= TARGET and ten / small <= MOST_GROWTH
-        print(f"  {name:7} {spec.stat().st_size / 1e6:.1f} MB   wxokit {small:.2f} s   FastMCP {peer:.2f} s", end="")
-        print(f"   {peer / small:.1f}x   at {large.stat().st_size / 1e6:.0f} MB {ten:.2f} s, {ten / small:.1f}x")
-    return not met
+        small, peer, ten = medians(
+            (ours(spec), run([python, "-c", PEER_CODE, spec]), ours(large)) for _ in range(ROUNDS)
+        )
+        table.row(
+            f"{name}, {spec.stat().st_size / 1e6:.1f} MB",
+            *map(duration, (small, peer)),
+            f"{peer / small:.1f}x",
+            duration(ten),
+            f"{ten / small:.1f}x",
+            f"{TARGET:g}x; growth at most {MOST_GROWTH}x",
+            met=peer / small >= TARGET and ten / small <= MOST_GROWTH,
+        )
+    return table.met
 
 
 if __name__ == "__main__":
-    if not CORPUS.is_dir():
-        sys.exit(f"The conversion benchmark needs the public specs in {CORPUS}.")
-    with tempfile.TemporaryDirectory() as name:
-        sys.exit(main(Path(name)))
+    main(partial(benchmark, python=peer_python()))

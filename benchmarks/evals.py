@@ -5,16 +5,16 @@ import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from harness import WXOKIT, Table, duration, main, medians, ratio, run, write_files
+
 SCENARIOS = 1_000
 BLOCK = SCENARIOS // 10
 CALL_TARGET, TIME_TARGET, MEMORY_TARGET = 0.1, 1.25, 1.05
-WXOKIT = [sys.executable, "-m", "wxokit"]
 
 TOOL = '''
 from wxokit import observable_tool, service
@@ -62,17 +62,13 @@ def megabytes(lasting):
 
 
 def start(folder):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("WXO")}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen([*WXOKIT, "eval"], cwd=folder, env=environment | {"TMPDIR": str(folder)}, **options)
+    return subprocess.Popen([*WXOKIT, "eval"], cwd=folder, env=os.environ | {"TMPDIR": str(folder)}, **options)
 
 
 def cold_call(folder, url):
     variables = {"WXO_SECURITY_SCHEMA_directory": "key_value_creds", "WXO_CONNECTION_directory_url": url}
-    began = time.perf_counter()
-    environment = os.environ | variables | {"WXOKIT_TRACE": "off"}
-    subprocess.run([sys.executable, "-B", "-c", COLD], cwd=folder / "dist/directory_tools", env=environment, check=True)
-    return time.perf_counter() - began
+    return run([sys.executable, "-B", "-c", COLD], folder / "dist/directory_tools", variables | {"WXOKIT_TRACE": "off"})
 
 
 def measure(folder):
@@ -107,30 +103,36 @@ def left_after_ctrl_c(folder):
     return before, len(processes(folder))
 
 
-def main():
-    print(f"\n{SCENARIOS:,} scripted scenarios, each an agent's turn with one Python tool call to a mock")
+def benchmark(scratch):
     if sys.platform != "linux":
-        print("  not measured: this needs Linux")
-        return False
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name).resolve()
-        (folder / "evals").mkdir()
-        for path, text in FILES.items():
-            (folder / path).write_text(text, encoding="utf-8")
-        subprocess.run([*WXOKIT, "build"], cwd=folder, check=True, capture_output=True)
-        blocks = measure(folder)
-        before, left = left_after_ctrl_c(folder)
-    each, cold, memory = zip(*blocks, strict=True)
-    # Ratios are taken within each tenth, since a shared machine's speed drifts.
-    ratios = [ours / theirs for ours, theirs, _ in blocks]
-    call, growth = statistics.median(ratios), statistics.median(ratios[-3:]) / statistics.median(ratios[:3])
-    times = f"{statistics.median(each) * 1e3:.0f} ms, a new interpreter's call {statistics.median(cold) * 1e3:.0f} ms"
-    print(f"  a scenario {times}: {call:.3f}x (target: at most {CALL_TARGET}x)")
-    print(f"  time of the last scenarios over the first: {growth:.2f}x (target: at most {TIME_TARGET}x)")
-    print(f"  memory of all processes: {memory[0]:.0f} MB, then {memory[-1]:.0f} MB (target: at most {MEMORY_TARGET}x)")
-    print(f"  processes left after Ctrl-C: {left} of {before} (target: none)")
-    return call > CALL_TARGET or growth > TIME_TARGET or memory[-1] > MEMORY_TARGET * memory[0] or left > 0
+        print("\nScenarios are measured only on Linux.")
+        return True
+    folder = write_files(scratch / "project", FILES)
+    run([*WXOKIT, "build"], folder)
+    blocks = measure(folder)
+    before, left = left_after_ctrl_c(folder)
+    (each, cold, _), first, last = medians(blocks), blocks[0][2], blocks[-1][2]
+    call, growth = ratio(blocks, 0, 1), ratio(blocks[-3:], 0, 1) / ratio(blocks[:3], 0, 1)
+    table = Table("Scenarios", "Measure", "Figure", "Target")
+    for label, figure, value, target in (
+        (
+            "a scenario, against a new interpreter",
+            f"{duration(each)} against {duration(cold)}: {call:.3f}x",
+            call,
+            CALL_TARGET,
+        ),
+        ("time of the last 300 over the first 300", f"{growth:.2f}x", growth, TIME_TARGET),
+        (
+            "memory of all processes, after 100 and after 1,000",
+            f"{first:.0f} MB and {last:.0f} MB",
+            last / first,
+            MEMORY_TARGET,
+        ),
+    ):
+        table.row(label, figure, f"at most {target}x", met=value <= target)
+    table.row("processes left after Ctrl-C", f"{left} of {before}", "0", met=not left)
+    return table.met
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main(benchmark)

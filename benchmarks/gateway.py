@@ -6,19 +6,19 @@ The memory run makes 10,000 calls. `gateway.py 100000` shows a leak a tenth the 
 import http.client
 import json
 import os
+import shutil
 import socket
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack
-from pathlib import Path
+from functools import partial
 
 import anyio
 import httpx2
-from convert import peer_python
+from harness import WXOKIT, Table, duration, main, peer_python
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -76,8 +76,8 @@ def start(stack, command, **options):
     sys.exit(f"{words[0]} did not start.")
 
 
-async def medians(urls, mode):
-    """Milliseconds a call, from the SDK's client. The targets take turns, so that they meet the same machine."""
+async def call_times(urls, mode):
+    """Seconds a call, from the SDK's client. The targets take turns, so that they meet the same machine."""
     times = {name: [] for name in urls}
     async with AsyncExitStack() as stack:
         clients = {}
@@ -94,20 +94,17 @@ async def medians(urls, mode):
                     times[name].append(time.perf_counter() - began)
                     if result.structured_content != VALID:
                         sys.exit(f"{name} answered {result}")
-    return {name: statistics.median(taken[WARM_UP:]) * 1e3 for name, taken in times.items()}
+    return {name: statistics.median(taken[WARM_UP:]) for name, taken in times.items()}
 
 
 def latency(urls):
-    met = True
-    print(f"\nGateway: time added to a call, median of {ROUNDS * CALLS_A_ROUND}", end=" ")
-    print(f"(target: below the kept client, and {DEFAULT_FACTOR}x below the default)")
+    table = Table("The gateway", "Caller's revision", "Direct", "wxokit", "FastMCP, kept client", "FastMCP, default")
     for mode, revision in (("auto", CURRENT), ("legacy", OLD)):
-        taken = anyio.run(medians, urls, mode)
-        ours, kept, default = (taken[name] - taken["direct"] for name in ("wxokit", "kept", "default"))
-        met &= ours < kept and ours * DEFAULT_FACTOR <= default
-        print(f"  caller at {revision}   direct {taken['direct']:.2f} ms   wxokit {ours:+.2f} ms", end="")
-        print(f"   FastMCP, kept client {kept:+.2f} ms   its default {default:+.2f} ms, {default / ours:.1f}x")
-    return met
+        taken = anyio.run(call_times, urls, mode)
+        added = ours, kept, default = [taken[name] - taken["direct"] for name in ("wxokit", "kept", "default")]
+        met = ours < kept and ours * DEFAULT_FACTOR <= default
+        table.row(revision, duration(taken["direct"]), *(f"+{duration(each)}" for each in added), met=met)
+    return table.met
 
 
 def load(port, count, session_length):
@@ -140,16 +137,20 @@ def load(port, count, session_length):
 
 
 def memory(process, port, calls, trace):
-    sizes, before, began = [], count_lines(trace), time.perf_counter()
+    if not shutil.which("ps"):
+        print("\nThe gateway's memory is measured only where there is `ps`.")
+        return True
+    sizes, before = [], count_lines(trace)
     with ThreadPoolExecutor(4) as pool:
         for _ in range(10):
             # Two callers of the current revision, one of short sessions, and one of a long one.
             list(pool.map(load, [port] * 4, [calls // 40] * 4, [0, 0, 10, calls]))
             sizes.append(int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024)
-    rate, events = calls / (time.perf_counter() - began), count_lines(trace) - before
-    print(f"\nGateway: resident memory after each tenth of {calls:,} calls (target: within {MOST_GROWTH_MB} MB)")
-    print(f"  {' '.join(f'{size:.1f}' for size in sizes)} MB   {rate:.0f} calls/s   {events:,} events")
-    return max(sizes) - sizes[0] <= MOST_GROWTH_MB and events == calls // 40 * 80
+    assert count_lines(trace) - before == calls // 40 * 80
+    table = Table("The gateway's memory", "Calls", "After a tenth of them", "At most", "Target")
+    met = max(sizes) - sizes[0] <= MOST_GROWTH_MB
+    table.row(f"{calls:,}", f"{sizes[0]:.1f} MB", f"{max(sizes):.1f} MB", f"within {MOST_GROWTH_MB} MB", met=met)
+    return met
 
 
 def count_lines(path):
@@ -157,24 +158,21 @@ def count_lines(path):
         return sum(1 for _ in file)
 
 
-def main(folder, calls):
-    python, trace = peer_python(), folder / "events.jsonl"
+def benchmark(folder, python, calls):
+    trace = folder / "events.jsonl"
     with ExitStack() as stack:
         _, port = start(stack, [sys.executable, "-c", UPSTREAM, "PORT"], cwd=folder)
         urls = {"direct": f"http://127.0.0.1:{port}/mcp"}
         for name in ("kept", "default"):
             command = [python, "-c", PEER, "PORT", urls["direct"], name]
-            _, port = start(stack, command, cwd=folder, env=os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"})
+            _, port = start(stack, command, cwd=folder)
             urls[name] = f"http://127.0.0.1:{port}/mcp"
         (folder / "wxokit.toml").write_text(f'[gateway.crm]\nurl = "{urls["direct"]}"\n')
         variables = os.environ | {"WXOKIT_GATEWAY_TOKEN": TOKEN, "WXOKIT_TRACE": str(trace)}
-        gateway, port = start(
-            stack, [sys.executable, "-m", "wxokit", "gateway", "--port", "PORT"], cwd=folder, env=variables
-        )
+        gateway, port = start(stack, [*WXOKIT, "gateway", "--port", "PORT"], cwd=folder, env=variables)
         urls["wxokit"] = f"http://127.0.0.1:{port}/crm/mcp"
-        return not all([latency(urls), memory(gateway, port, calls, trace)])
+        return all([latency(urls), memory(gateway, port, calls, trace)])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        sys.exit(main(Path(name), int(sys.argv[1]) if sys.argv[1:] else 10_000))
+    main(partial(benchmark, python=peer_python(), calls=int(sys.argv[1]) if sys.argv[1:] else 10_000))

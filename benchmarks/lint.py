@@ -1,16 +1,12 @@
 """`wxokit lint` beside IBM's own parsers, which load the same files in one process, and at ten times the size."""
 
 import json
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
+
+from harness import WXOKIT, Table, duration, main, medians, run, write_files
 
 TARGET, MOST_GROWTH = 5.0, 12
-WXOKIT = [sys.executable, "-m", "wxokit"]
 # It is told each file's kind, and what needs a tenant is left out.
 PEER = """
 import asyncio, json, logging, sys, types
@@ -96,43 +92,41 @@ def find_{name}_N(customer: str, limit: int = 10) -> list[Found]:
 
 def generated(folder, count):
     """One project of this many files. Half of them have a finding, as in public repositories."""
-    for number in range(count // len(FILES)):
-        for name, text in FILES.items():
-            path = folder / name.replace("_N", f"_{number}")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text.replace("_N", f"_{number}"), encoding="utf-8")
-    return folder
+    numbers = [f"_{number}" for number in range(count // len(FILES))]
+    files = {name.replace("_N", each): text.replace("_N", each) for each in numbers for name, text in FILES.items()}
+    return write_files(folder, files)
 
 
-def seconds(command, folder, codes=(0,)):
-    began = time.perf_counter()
-    variables = {"HOME": str(folder.parent), "USERPROFILE": str(folder.parent), "PYTHONDONTWRITEBYTECODE": ""}
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=os.environ | variables)
-    if done.returncode not in codes or "Traceback" in done.stderr:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - began
+def lint(folder):
+    return run([*WXOKIT, "lint"], folder, codes=(0, 1))
 
 
-def compare(title, folder, rounds):
+def compare(table, title, folder, rounds):
     kinds = ("agents", "connections", "mcp", "knowledge", "python", "openapi")
     paths = [path for path in sorted(folder.rglob("[!_]*")) if path.suffix in (".yaml", ".py")]
     listing = folder.parent / "files.json"
     listing.write_text(json.dumps([(path.parent.name, str(path)) for path in paths if path.parent.name in kinds]))
-    commands = [([*WXOKIT, "lint"], folder, (0, 1)), ([sys.executable, "-c", PEER, listing], folder)]
     # The first round leaves both their bytecode, as an install does.
-    pairs = [[seconds(*each) for each in commands] for _ in range(rounds + 1)][1:]
-    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    print(f"{title:12} lint {ours:6.2f} s   IBM's parsers {theirs:6.2f} s   {theirs / ours:5.1f}x (target {TARGET}x)")
-    return ours, theirs / ours
+    pairs = [(lint(folder), run([sys.executable, "-c", PEER, listing], folder)) for _ in range(rounds + 1)]
+    ours, theirs = medians(pairs[1:])
+    gain = theirs / ours
+    table.row(title, duration(ours), duration(theirs), f"{gain:.1f}x", f"{TARGET:g}x", met=gain >= TARGET)
+    return ours
+
+
+def benchmark(folder):
+    run([*WXOKIT, "new", folder / "example"])
+    table = Table("Lint", "Project", "Lint", "IBM's parsers", "Ratio", "Target")
+    compare(table, "the example", folder / "example", 11)
+    base = compare(table, "1,000 files", generated(folder / "thousand", 1000), 3)
+    many = generated(folder / "many", 10_000)
+    longest = statistics.median(lint(many) for _ in range(3))
+    growth, target = longest / base, f"at most {MOST_GROWTH}x"
+    table.row(
+        "10,000 files", duration(longest), "", f"{growth:.1f}x the time of 1,000", target, met=growth <= MOST_GROWTH
+    )
+    return table.met
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        subprocess.run([*WXOKIT, "new", scratch / "scaffold"], check=True, capture_output=True)
-        _, small = compare("scaffold", scratch / "scaffold", 11)
-        base, large = compare("1,000 files", generated(scratch / "thousand", 1000), 3)
-        many = generated(scratch / "many", 10_000)
-        longest = statistics.median(seconds([*WXOKIT, "lint"], many, (1,)) for _ in range(3))
-    print(f"10,000 files lint {longest:6.2f} s   {longest / base:.1f}x the time of 1,000 (at most {MOST_GROWTH}x)")
-    sys.exit(min(small, large) < TARGET or longest / base > MOST_GROWTH)
+    main(benchmark)

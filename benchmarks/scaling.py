@@ -2,12 +2,11 @@
 
 import json
 import os
-import sys
-import tempfile
 import timeit
 from contextlib import suppress
 from typing import Any
 
+from harness import Table, duration, main
 from pydantic import BaseModel
 
 from wxokit import Refusal, observable_tool
@@ -64,7 +63,7 @@ PAST_LIMITS = {
 
 
 def best(call):
-    return min(timeit.repeat(call, "import gc; gc.enable()", number=1, repeat=3)) * 1e3
+    return min(timeit.repeat(call, "import gc; gc.enable()", number=1, repeat=3))
 
 
 def refused(arguments):
@@ -73,23 +72,20 @@ def refused(arguments):
         raise AssertionError("not refused")
 
 
-def main():
-    met = True
-    print(f"\nGrowth with ten times the input, best of 3 (target: at most {TARGET}x)")
+def benchmark(folder):
+    os.environ["WXOKIT_TRACE"] = str(folder / "events.jsonl")
+    table = Table("Large arguments", "Argument", "Size", "Time", "Growth", "Target")
     for label, make in SHAPES.items():
         small, large = make(10_000), make(100_000)
         short, long = (best(lambda arguments=arguments: take(**arguments)) for arguments in (small, large))
-        met &= long / short <= TARGET
-        size = len(json.dumps(large)) / 1e6
-        print(f"  {label:22} {short:6.1f} ms, and {long:7.1f} ms at {size:.1f} MB   {long / short:4.1f}x")
-    print("\nRefusals past the limits")
+        size, growth = len(json.dumps(large)) / 1e6, long / short
+        table.row(label, f"{size:.1f} MB", duration(long), f"{growth:.1f}x", f"at most {TARGET}x", met=growth <= TARGET)
+    refusals = Table("Past the limits", "Argument", "Refused in")
     for label, make in PAST_LIMITS.items():
         arguments = make()
-        print(f"  {label:22} {best(lambda arguments=arguments: refused(arguments)):6.1f} ms")
-    return not met
+        refusals.row(label, duration(best(lambda arguments=arguments: refused(arguments))))
+    return table.met
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        os.environ["WXOKIT_TRACE"] = os.path.join(folder, "events.jsonl")
-        sys.exit(main())
+    main(benchmark)

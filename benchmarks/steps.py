@@ -4,13 +4,11 @@ With no argument it uses SQLite. Give it the URL of an empty PostgreSQL database
 """
 
 import os
-import statistics
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 from dbos import DBOS
+from harness import Table, duration, main, medians, ratio, seconds
 from pydantic import BaseModel
 
 from wxokit.backend import lifecycle, meta_tool, step
@@ -48,6 +46,11 @@ def ours(case_id: str) -> float:
     return timed(get_company)
 
 
+@meta_tool
+def short(case_id: str) -> list[Company]:
+    return [get_company(number) for number in range(5)]
+
+
 # It runs in the DBOS that the meta-tool starts, so the database, its settings and the serializer are the same.
 bare_step = DBOS.step()(company)
 
@@ -57,21 +60,19 @@ def bare():
     return timed(bare_step)
 
 
-def main(database):
-    os.environ["WXOKIT_TRACE"] = database
+def benchmark(folder):
+    database = os.environ["WXOKIT_TRACE"] = sys.argv[1] if sys.argv[1:] else str(folder / "wxokit.db")
     rounds = [(ours(f"C-{number}").result, bare()) for number in range(ROUNDS + 1)][1:]
-    own, plain = (statistics.median(each) for each in zip(*rounds, strict=True))
-    ratio = statistics.median(one / other for one, other in rounds)
     with open_store(database) as store:
         assert sum(event["kind"] == "step" for event in store.case(f"C-{ROUNDS}")) == 2 * STEPS
-        label = "SQLite" if store.path else "PostgreSQL"
-    print(f"\nOne step, median of {ROUNDS} interleaved rounds of {STEPS} (target: at most {TARGET:g}x bare DBOS)")
-    print(f"  {label:12} wxokit {own * 1e3:5.2f} ms   bare {plain * 1e3:5.2f} ms   {ratio:.2f}x")
-    return ratio > TARGET
+    table, cost = Table("Steps", "Database", "wxokit", "Bare DBOS", "Ratio", "Target"), ratio(rounds, 0, 1)
+    label = "SQLite" if store.path else "PostgreSQL"
+    table.row(label, *map(duration, medians(rounds)), f"{cost:.2f}x", f"at most {TARGET:g}x", met=cost <= TARGET)
+    calls = medians((seconds(short, f"S-{number}"), seconds(short.status, f"S-{number}")) for number in range(ROUNDS))
+    Table("Runs", "A call that runs five steps", "Its status").row(*map(duration, calls))
+    lifecycle.stop()
+    return table.met
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        missed = main(sys.argv[1] if sys.argv[1:] else str(Path(folder, "wxokit.db")))
-        lifecycle.stop()
-    sys.exit(missed)
+    main(benchmark)

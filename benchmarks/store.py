@@ -2,18 +2,14 @@
 
 import http.client
 import json
-import os
 import random
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
-from pathlib import Path
 from urllib.parse import quote, urlsplit
+
+from harness import WXOKIT, Table, duration, main, medians, ratio, seconds, serving
 
 from wxokit.store import open_store, sqlite
 from wxokit.store.database import timestamp
@@ -71,13 +67,9 @@ def events():
 @contextmanager
 def ui(path):
     """A function that makes one request of `wxokit ui`, signed in and over a kept connection."""
-    command = [sys.executable, "-m", "wxokit", "ui", "--port", "0"]
-    variables = os.environ | {"WXOKIT_TRACE": str(path), "WXOKIT_TRACE_TOKEN": TOKEN}
+    variables = {"WXOKIT_TRACE": str(path), "WXOKIT_TRACE_TOKEN": TOKEN}
     with ExitStack() as stack:
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        process = stack.enter_context(subprocess.Popen(command, cwd=path.parent, env=variables, **options))
-        stack.callback(process.terminate)
-        url = urlsplit(process.stdout.readline().strip())
+        url = urlsplit(stack.enter_context(serving([*WXOKIT, "ui", "--port", "0"], path.parent, variables))[1])
         connection = stack.enter_context(closing(http.client.HTTPConnection(url.netloc)))
         headers, used = {"Authorization": f"Bearer {TOKEN}"}, time.monotonic()
 
@@ -93,12 +85,6 @@ def ui(path):
 
         headers["Cookie"] = ask(f"/?{url.query}", 303)[0].headers["Set-Cookie"].partition(";")[0]
         yield ask
-
-
-def seconds(action, *arguments):
-    began = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - began
 
 
 def ingest(folder):
@@ -118,11 +104,10 @@ def ingest(folder):
             rounds.append((posting, sum(seconds(execute, list(map(row, each))) for each in batches)))
     with closing(sqlite.connect(folder / "collected.db")) as collected:
         assert collected.execute("SELECT count(*) FROM wxokit_events").fetchone() == (ROUNDS * BATCHES * BATCH,)
-    ours, theirs = (BATCHES * BATCH / statistics.median(each) for each in zip(*rounds, strict=True))
-    kept = statistics.median(bare / posting for posting, bare in rounds)
-    print(f"\nEvents a second in batches of {BATCH}, median of {ROUNDS} rounds (target: {INGEST_TARGET:.0%} of bare)")
-    print(f"  collector {ours:,.0f}   executemany {theirs:,.0f}   {kept:.0%}", flush=True)
-    return kept >= INGEST_TARGET
+    table, kept = Table("The collector", "Events a second", "`executemany`", "Share", "Target"), ratio(rounds, 1, 0)
+    rates = (f"{BATCHES * BATCH / each:,.0f}" for each in medians(rounds))
+    table.row(*rates, f"{kept:.0%}", f"{INGEST_TARGET:.0%}", met=kept >= INGEST_TARGET)
+    return table.met
 
 
 def pages(folder):
@@ -139,24 +124,23 @@ def pages(folder):
             case_id = f"2024/{random.randrange(size // EVENTS_A_CASE - 8)}"
             assert sites[size](f"/case?id={quote(case_id)}")[1].count(b"<details") == EVENTS_A_CASE // 2
 
-        def compare(label, view, times):
-            taken = [[seconds(view, size) for size in sites] for _ in range(times)]
-            small, large = (statistics.median(each) * 1e3 for each in zip(*taken, strict=True))
-            print(f"  {label:28} {small:7.1f} ms {large:8.1f} ms {large / small:6.2f}x", flush=True)
-            return large / small
+        def compare(label, view, times, most=None):
+            small, large = medians([seconds(view, size) for size in sites] for _ in range(times))
+            target, met = (f"at most {most:g}x", large / small <= most) if most else ("", True)
+            table.row(label, duration(small), duration(large), f"{large / small:.1f}x", target, met=met)
 
-        print(f"\nA page at {SMALL:,} events and at {LARGE:,}, median (target for a case: at most {PAGE_TARGET}x)")
-        ratio = compare("a case, chosen at random", view_a_case, VIEWS)
+        table = Table("The timeline", "Page", f"{SMALL:,} events", f"{LARGE:,}", "Growth", "Target")
+        compare("a case", view_a_case, VIEWS, PAGE_TARGET)
         for label, target, times in (
             ("cases", "/", 21),
             ("calls", "/calls", 21),
-            ("a search that finds nothing", "/calls?q=absent", 3),
-            ("tools, over all events", "/tools", 3),
+            ("cases with errors, of which there are none", "/?status=errors", 21),
+            ("tools, over all events", "/tools", 5),
+            ("a search that finds nothing", "/calls?q=absent", 5),
         ):
             compare(label, lambda size, target=target: sites[size](target), times)
-    return ratio <= PAGE_TARGET
+    return table.met
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(not all([ingest(Path(folder)), pages(Path(folder))]))
+    main(lambda folder: all([ingest(folder), pages(folder)]))

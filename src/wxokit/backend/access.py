@@ -11,6 +11,8 @@ from wxokit.runtime.incoming import is_token
 from wxokit.runtime.secrets import spellings
 from wxokit.timeline.people import AGENT_VARIABLE, listed_tokens
 
+TOKEN_VARIABLE = AGENT_VARIABLE
+
 
 class Access:
     def __init__(self, token: str | Iterable[str | None] | None) -> None:
