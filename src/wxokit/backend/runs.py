@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import TYPE_CHECKING
 
 from wxokit.store import StoreError
-from wxokit.store.database import Store, timestamp
+from wxokit.store.database import Store
 from wxokit.store.engines import Database
 from wxokit.timeline.runs import Run, RunState, RunStateError
 
@@ -55,12 +55,14 @@ class StoredRuns:
                 return 0, in_use
             ids, own = ledger.everything()
             for page in _pages(ledger, ids):
+                of_case = store.traces_of({run.origin["case_id"] or "" for run in page})
+                recent = store.traces_since(before, {run.origin["trace_id"] for run in page}.union(*of_case.values()))
                 for run in page:
-                    traces = store.traces_with(run.origin["trace_id"], run.origin["case_id"])
+                    traces = {run.origin["trace_id"], *of_case[run.origin["case_id"] or ""]}
                     if run.status in ("running", "waiting") or run.since >= before.timestamp():
                         in_use.update(traces)
-                    elif max(traces.values(), default="") < timestamp(before):
-                        old[run.id] = run.since, set(traces)
+                    elif recent.isdisjoint(traces):
+                        old[run.id] = run.since, traces
             going = [run_id for run_id, (_, traces) in old.items() if in_use.isdisjoint(traces)]
             if dry_run:
                 return len(going), in_use

@@ -1,6 +1,6 @@
 """The store: events are added and never changed, and leave only when they are pruned."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -65,16 +65,23 @@ class Store(Database, Reading):
             connection.execute(delete(imports).where(mark))
             connection.execute(insert(imports).values(file=name, position=file.position))
 
-    def traces_with(self, trace_id: str, case_id: str | None) -> dict[str, str]:
-        """That trace and those of that case, each with the time of its last event."""
-        which = events.c.trace_id == as_key(trace_id)
-        last = select(events.c.trace_id, func.max(events.c.ts)).group_by(events.c.trace_id)
+    def traces_of(self, case_ids: Collection[str]) -> dict[str, set[str]]:
+        """The traces of each of these cases."""
+        found: dict[str, set[str]] = {as_key(case_id): set() for case_id in case_ids}
+        pairs = select(events.c.case_id, events.c.trace_id).distinct().where(events.c.case_id.in_(found))
         with self.transaction() as connection:
-            return {
-                trace: ts
-                for each in ([which, in_case(case_id)] if case_id else [which])
-                for trace, ts in connection.execute(last.where(each))
-            }
+            for case_id, trace_id in connection.execute(pairs):
+                found[case_id].add(trace_id)
+        return {case_id: found[as_key(case_id)] for case_id in case_ids}
+
+    def traces_since(self, moment: datetime, trace_ids: Iterable[str]) -> set[str]:
+        """Those of these traces that have had an event since then."""
+        found, left = set[str](), iter(trace_ids)
+        recent = select(events.c.trace_id).distinct().where(timestamp(moment) <= UNINDEXED_TIME)
+        with self.transaction() as connection:
+            while page := list(islice(left, PAGE)):
+                found.update(connection.scalars(recent.where(events.c.trace_id.in_(page))))
+        return found
 
     def prune(self, before: datetime, *, keep: Container[str] = (), dry_run: bool = False) -> int:
         """Delete the cases, and the traces with no case, that have had no event since then. Returns how many events.
