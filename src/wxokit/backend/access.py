@@ -51,4 +51,4 @@ def _encoded(tokens: Iterable[str]) -> tuple[bytes, ...]:
 
 @lru_cache(maxsize=1)
 def _from_environment(now: Environment) -> tuple[bytes, ...]:
-    return _encoded(listed_tokens(now.variables.get(AGENT_VARIABLE, "")))
+    return _encoded(listed_tokens(now.variables.get(TOKEN_VARIABLE, "")))

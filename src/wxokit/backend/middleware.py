@@ -17,10 +17,10 @@ from wxokit.runtime.coercion.limits import MAX_BYTES, TOO_LARGE
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, current_call
 from wxokit.runtime.incoming import trace_parent
+from wxokit.timeline.bodies import read_body
 from wxokit.timeline.guard import is_over_tls
-from wxokit.timeline.people import AGENT_VARIABLE
 
-from .access import Access, presented, presented_anywhere, spellings_of
+from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
 from .approvers import HEADER, PERSON, identify
 from .arguments import Reading
 from .lifecycle import run_lifespan
@@ -84,7 +84,7 @@ class ToolMiddleware:
                 await _refuse(call, send, refusal.status_code, refusal.detail)
                 return
         elif not presented(tokens, scope["headers"], operation.carriers):
-            unset = f"This backend has no agent token, so it serves no tool. Set {AGENT_VARIABLE}."
+            unset = f"This backend has no agent token, so it serves no tool. Set {TOKEN_VARIABLE}."
             wrong = "The agent's token is missing or wrong. Check the tool's connection."
             await _refuse(call, send, 401 if tokens else 503, wrong if tokens else unset)
             return
@@ -97,7 +97,8 @@ class ToolMiddleware:
             call.trace_id, call.parent_id = parent
         watcher, running = Watcher(call, send), current_call.set(call)
         try:
-            body = await _read(receive, headers) if operation.arguments.has_body else b""
+            stated = headers.get(b"content-length", b"")
+            body = await read_body(receive, stated, MAX_BYTES) if operation.arguments.has_body else b""
             if body is None:
                 await _refuse(call, send, 413, f"The input {TOO_LARGE}.")
                 return
@@ -149,23 +150,6 @@ class ToolMiddleware:
         ]
         response = await answer_with(self._on_invalid, request, RequestValidationError(details))
         await response(request.scope, request.receive, send)
-
-
-async def _read(receive: Receive, headers: dict[bytes, bytes]) -> bytes | None:
-    """The whole body, or None as soon as it is known to be past the limit."""
-    stated = headers.get(b"content-length", b"")
-    if len(stated) > 7 and stated.isdigit() and int(stated[:20]) > MAX_BYTES:
-        return None
-    chunks, size = [], 0
-    while True:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect("The request was not finished.")
-        chunks.append(message.get("body", b""))
-        if (size := size + len(chunks[-1])) > MAX_BYTES:
-            return None
-        if not message.get("more_body"):
-            return b"".join(chunks)
 
 
 def _replay(body: bytes, receive: Receive) -> Receive:

@@ -22,7 +22,8 @@ from wxokit.runtime.destinations import logger
 from wxokit.store import StoreError
 from wxokit.store.database import Store
 
-from .collector import Collector, read_up_to
+from .bodies import read_up_to
+from .collector import Collector
 from .guard import Guard, allowed_hosts, is_over_tls
 from .pages import Pages, Query, Values
 from .people import READER_VARIABLE, People, same_token

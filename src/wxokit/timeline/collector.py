@@ -3,7 +3,7 @@
 import os
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from wxokit.runtime.collector import MAX_BYTES, MAX_EVENTS
@@ -13,23 +13,8 @@ from wxokit.store.database import Store
 from wxokit.store.parsing import parse_event
 from wxokit.store.rows import row
 
+from .bodies import read_up_to
 from .people import COLLECTOR_VARIABLE, checked_token, listed_tokens, same_token
-
-
-async def read_up_to(request: Request, limit: int) -> bytes | None:
-    """The body, or None as soon as it is known to be longer or is broken off."""
-    stated = request.headers.get("content-length", "")
-    if stated.isdecimal() and int(stated[:20]) > limit:
-        return None
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                return None
-    except ClientDisconnect:
-        return None
-    return bytes(body)
 
 
 class Collector:
