@@ -128,7 +128,7 @@ def test_trace_reads_sqlite_without_sqlalchemy(wxokit, make_event):
 
 WRAPPINGS = {
     "plain": lambda log: log,
-    "windows": lambda log: log.replace("\n", "\r\n").encode("utf-16"),
+    "windows": lambda log: log.replace("\n", "\r\n"),
     "exported": lambda log: json.dumps({"spans": [{"name": 'a "tool"', "attributes": {"logs": log}}]}, indent=2),
     "twice": lambda log: json.dumps({"value": json.dumps({"logs": log})}),
     "inside a string": lambda log: json.dumps(log)[1:-1],

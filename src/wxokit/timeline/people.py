@@ -26,7 +26,7 @@ def same_token(one: str | bytes, other: str | bytes) -> bool:
 
 def listed_tokens(setting: str) -> list[str]:
     """A program's token, or several with commas between while one replaces another. A short piece is no token."""
-    pieces = [piece for each in setting.split(",") if (piece := each.strip())]
+    pieces = setting.replace(",", " ").split()
     return pieces if all(len(piece) >= SHORTEST_TOKEN for piece in pieces) else [setting.strip()]
 
 
