@@ -124,6 +124,10 @@ def pages(folder):
             case_id = f"2024/{random.randrange(size // EVENTS_A_CASE - 8)}"
             assert sites[size](f"/case?id={quote(case_id)}")[1].count(b"<details") == EVENTS_A_CASE // 2
 
+        def scan(size):
+            with closing(sqlite.connect(folder / f"{size}.db")) as bare:
+                assert not bare.execute("SELECT seq FROM wxokit_events WHERE body LIKE '%absent%'").fetchall()
+
         def compare(label, view, times, most=None):
             small, large = medians([seconds(view, size) for size in sites] for _ in range(times))
             target, met = (f"at most {most:g}x", large / small <= most) if most else ("", True)
@@ -139,6 +143,7 @@ def pages(folder):
             ("a search that finds nothing", "/calls?q=absent", 5),
         ):
             compare(label, lambda size, target=target: sites[size](target), times)
+        compare("its floor: a bare `LIKE` over the table", scan, 5)
     return table.met
 
 
