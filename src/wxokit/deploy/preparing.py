@@ -1,10 +1,15 @@
-"""Lints and builds a project for deploying. Nothing here loads the ADK or reaches a tenant."""
+"""Lints and builds a project for deploying. Nothing here loads the ADK into this process, or reaches a tenant."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wxokit.adk.client import Worker
+from wxokit.adk.refusals import AdkError
 from wxokit.build import AnyBuilt, build
 from wxokit.lint import lint
 from wxokit.lint.output.text import counted, render
@@ -12,9 +17,17 @@ from wxokit.project.config import Project, SpecSettings
 from wxokit.project.deploy_credentials import Credentials
 from wxokit.project.errors import ProjectError, UsageError
 from wxokit.project.files import matcher
+from wxokit.project.python_files import import_roots
 from wxokit.project.resources import Resource, find_resources
 from wxokit.project.targets import Target, find_targets
 from wxokit.project.toolkits import ToolkitFile, checked_url
+
+if TYPE_CHECKING:
+    from wxokit.build.python_toolkits import PythonToolkit
+
+_READ = ("connection", "agent", "custom_agent", "knowledge_base", "flow")
+#: How many of the project's files are run at once, each in a process with the ADK.
+_PROCESSES = 4
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,7 @@ class Prepared:
     project: Project
     credentials: Credentials
     built: list[AnyBuilt]
+    python_toolkits: list["PythonToolkit"]
     resources: list[Resource]
     warnings: list[str]
     #: Each file that cannot be deployed, and what it holds.
@@ -37,57 +51,93 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
 
     credentials = Credentials(project)
     warnings = _lint(project, is_excluded)
-    resources, packages, unsupported = [], [], {}
-    for resource in find_resources(project, is_excluded):
-        if what := _unsupported(resource):
-            unsupported[resource.label] = what
-            if resource.kind in ("toolkit", "custom_agent"):
-                packages.append((resource.path.parent / str(resource.document.get("package_root") or ".")).resolve())
-        elif resource.kind in ("connection", "agent", "knowledge_base", "flow"):
-            resources.append(resource)
-    targets = [
-        target
-        for target in find_targets(_with_backend(project, backend) if backend else project)
-        if not is_excluded(_file(target, project))
-        if not (isinstance(target, Path) and any(map(target.is_relative_to, packages)))
-    ]
-    if not (targets or resources or unsupported):
-        raise ProjectError(f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project.")
+    found = list(find_resources(project, is_excluded))
+    unsupported = {each.label: _held(each) for each in found if each.kind == "other"}
+    warnings += [f"{each.label} is not deployed. {_advice(each)}" for each in found if each.kind == "stray"]
+    targets = _targets(_with_backend(project, backend) if backend else project, found, is_excluded)
+    toolkits, defined = _run(project, found)
+    resources = [each for each in (*found, *defined) if each.kind in _READ and not is_excluded(each.path)]
+    if not (targets or resources or toolkits or unsupported):
+        nothing = f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project."
+        raise ProjectError("\n".join([nothing, *warnings]))
     with Worker() as worker:
         report = build(project, targets, worker, for_import=True)
     if report.errors:
         raise ProjectError("\n".join([*report.errors, "The project does not build."]))
     warnings += [warning for built in report.built for warning in built.warnings]
+    warnings += [warning for toolkit in toolkits for warning in toolkit.requirements.warnings]
     warnings += [
         f"{spec.label}: its server is still {spec.server}. Pass --backend, or set `server` in wxokit.toml."
         for spec in targets
         if isinstance(spec, SpecSettings) and spec.served_at and (spec.server or "").endswith(".example.com")
         if not backend
     ]
-    return Prepared(project, credentials, report.built, resources, warnings, unsupported)
+    return Prepared(project, credentials, report.built, toolkits, resources, warnings, unsupported)
 
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
-    findings = [each for each in lint([project.root]).findings if not is_excluded(Path(each.path).resolve())]
-    if errors := [render(each) for each in findings if each.severity == "error"]:
-        raise ProjectError("\n".join([f"lint found {counted(len(errors), 'error')}.", *errors]))
+    # `Path.resolve` raises at a loop of links, before Python 3.13.
+    findings = [each for each in lint([project.root]).findings if not is_excluded(Path(os.path.realpath(each.path)))]
+    if errors := [each for each in findings if each.severity == "error"]:
+        lines = [f"lint found {counted(len(errors), 'error')}.", *map(render, errors)]
+        if not all(Path(os.path.abspath(each.path)).is_relative_to(Path.cwd()) for each in errors):
+            lines.append(f"The project is all of {project.root}. An empty wxokit.toml makes a folder one of its own.")
+        raise ProjectError("\n".join(lines))
     warnings = sum(each.severity == "warning" for each in findings)
     return [f"lint has {counted(warnings, 'warning')}. See `wxokit lint`."] * bool(warnings)
 
 
-def _unsupported(resource: Resource) -> str | None:
-    document = resource.document
-    if resource.kind == "other":
-        return f"a file of kind {document['kind']}"
-    if resource.kind in ("agent", "knowledge_base") and not document:
-        return "an agent or knowledge base that is written in Python"
-    if resource.kind == "toolkit" and document.get("kind") == "python":
-        return "a Python toolkit, with the tool files in it,"
-    if resource.kind == "knowledge_base" and document.get("content_source"):
-        return "a knowledge base with a content_source"
-    if resource.kind == "flow" and document and "spec" not in document:
-        return "a Langflow flow"
-    return "a custom agent" if resource.kind == "custom_agent" else None
+def _targets(project: Project, found: list[Resource], is_excluded: Callable[[Path], bool]) -> list[Target]:
+    """What is built one by one, which leaves out the tool files that travel with a toolkit or a custom agent."""
+    packages = [each.package for each in found if each.package]
+    return [
+        target
+        for target in find_targets(project)
+        if not is_excluded(_file(target, project))
+        if not (isinstance(target, Path) and (target.suffix != ".py" or any(map(target.is_relative_to, packages))))
+    ]
+
+
+def _run(project: Project, found: list[Resource]) -> tuple[list["PythonToolkit"], list[Resource]]:
+    """The Python toolkits, and the agents and knowledge bases that are written in Python."""
+    kits = [each for each in found if each.kind == "toolkit" and each.document.get("kind") == "python"]
+    files = [each for each in found if each.kind == "definitions"]
+    if not (kits or files):
+        return [], []
+    from wxokit.build.python_toolkits import build_python_toolkit
+
+    with ThreadPoolExecutor(_PROCESSES) as pool:
+        toolkits = pool.map(partial(build_python_toolkit, project), kits)
+        defined = pool.map(partial(_defined, project), files)
+        # What one file imports from another comes from both.
+        once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
+        return list(toolkits), list(once.values())
+
+
+def _defined(project: Project, code: Resource) -> list[Resource]:
+    from wxokit.adk.definitions import read_definitions
+
+    try:
+        made = read_definitions(code.path, import_roots(code.path, project.root))
+    except AdkError as error:
+        raise ProjectError(f"{code.label}: does not load: {error}.") from None
+    return [Resource("knowledge_base" if each["kind"] == "knowledge_base" else "agent", at, each) for at, each in made]
+
+
+def _held(other: Resource) -> str:
+    return f"a file of kind {other.document['kind']}" if other.document else "a toolkit or model written in Python"
+
+
+def _advice(stray: Resource) -> str:
+    if stray.path.suffix == ".md":
+        remedy = "If it is a skill for agents, import it with `orchestrate skills import`"
+    elif stray.path.suffix == ".py":
+        remedy = "If it defines an agent or a knowledge base, write `NAME = Agent(...)` at its top level"
+    elif stray.document:
+        remedy = "Add its `spec_version` and `kind`, or if it is a voice or a model, import it with `orchestrate`"
+    else:
+        remedy = "It is too large to read. If it is one of the ADK's files, import it with `orchestrate`"
+    return f"{remedy}. To silence this, list it in `exclude` under [deploy] in wxokit.toml."
 
 
 def _file(target: Target, project: Project) -> Path:
