@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 import venv
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -79,6 +79,9 @@ def serving(command, folder=None, variables=None):
             yield process, line
         finally:
             process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(15)
+            process.kill()
 
 
 def medians(rounds):
