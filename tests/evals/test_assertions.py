@@ -208,7 +208,10 @@ def test_no_report_holds_a_secret_that_a_tool_hid(run, model):
         (scenario(top={"forbid": [{"tool": ADMIN[0], "args": {"user": "admin"}}]}), "has no argument user"),
         (scenario(calls=[CALL | {"ignore": "notfy"}]), "has no argument notfy. Did you mean notify?"),
         (scenario("helpdsk"), "there is no agent helpdsk. Did you mean helpdesk?"),
-        (scenario(top={"stubs": [{"connection": "ad"}]}), "no Python or OpenAPI tool has a connection ad"),
+        (
+            scenario(top={"stubs": [{"connection": "ad"}]}),
+            "no Python or OpenAPI tool that was built has a connection ad",
+        ),
     ],
 )
 def test_a_misspelt_name_cannot_pass_unseen(run, text, message):
@@ -261,10 +264,10 @@ def test_lint_checks_the_names_and_counts_a_turn_as_coverage(small, wxokit):
             "evals/b.yaml": "agent: clerk\nturns: [{user: Hi}]",
         }
     )
-    rules = "unknown-tool,unknown-collaborator,invalid-scenario,missing-scenario"
+    rules = "unknown-tool,unknown-agent,unknown-collaborator,invalid-scenario,missing-scenario"
     found = json.loads(wxokit("lint", "--format", "json", "--select", rules, code=1).stdout)["findings"]
     assert [(each["path"], each["line"], each["rule"]) for each in found if each["path"].startswith("evals")] == [
-        ("evals/a.yaml", 1, "unknown-collaborator"),
+        ("evals/a.yaml", 1, "unknown-agent"),
         ("evals/a.yaml", 4, "unknown-collaborator"),
         ("evals/a.yaml", 5, "unknown-tool"),
         ("evals/b.yaml", 2, "invalid-scenario"),

@@ -13,6 +13,7 @@ from wxokit.project.documents import MAX_FILE_BYTES, read_toml
 from wxokit.project.errors import ProjectError
 from wxokit.project.files import SPECS_FOLDER
 from wxokit.project.python_files import looks_like_tool
+from wxokit.project.tool_specs import SCRIPT_SUFFIXES, ToolSpecs, lists_specs
 
 from . import documents, links, scripts, teams
 from .agents import Agent
@@ -20,7 +21,7 @@ from .discovery import Listing
 from .files import Definition, File, Reference, Scope, Spot
 from .names import ANY, Names
 from .python import PythonFiles
-from .scenarios import check_scenario, report_error
+from .scenarios import check_scenario, check_test_case, report_error
 from .settings import Settings, read_settings
 from .toolkits import Toolkit
 
@@ -40,7 +41,7 @@ class Run:
         self._documents, self._python = documents.Documents(), PythonFiles(self._opened)
         #: The files that were asked for and turned out to be lint's business.
         self.checked: set[File] = set()
-        self.scope = Scope(Project(listing.root), options(Settings()), (listing.root / CONFIG_FILE).is_file())
+        self.scope = Scope(Project(listing.root), options(Settings()), os.path.lexists(listing.root / CONFIG_FILE))
         if self.scope.configured:
             self._configure(options)
         for local in listing.files:
@@ -63,6 +64,11 @@ class Run:
             file.references.append(
                 Reference("connection", name.rpartition("=")[2], Spot(file, at.span(1) if at else (0, 0)))
             )
+        for spec in project.specs:
+            if not (re.search(r":|\$\{", spec.source) or os.path.isfile(root / spec.source)):
+                at = re.search(re.escape(spec.source), file.text)
+                problem, remedy = f"There is no spec `{spec.source}`.", "Write its path from the folder of this file."
+                file.add(at.span() if at else (0, 0), "missing-file", problem, remedy)
         if any("://" in spec.source or "${" in spec.source for spec in project.specs):
             file.definitions.append(Definition("tool", ANY, Spot(file, (0, 0)), sure=False))
         return None
@@ -90,16 +96,23 @@ class Run:
         return [file for file in self._files.values() if file.chosen]
 
     def _leave_out_documentation(self, files: list[File]) -> None:
-        """Where a project says which specs are its tools, another spec that no agent uses only documents an API."""
-        sources = {posixpath.normpath(spec.source) for spec in self.scope.project.specs}
-        if not self.scope.configured or not (sources or (self._listing.root / SPECS_FOLDER).is_dir()):
-            return
+        """A spec that only documents an API is no fault of the project, and defines no tool."""
+        project, is_listed = self.scope.project, lists_specs(self.scope.project)
+        sources = {posixpath.normpath(spec.source) for spec in project.specs}
         used = {reference.name for file in files for reference in file.references}
+        meant = ToolSpecs(project.root, lambda: _tools_of_agents(files))
         for file in self._specs:
-            is_meant = file.local in sources or file.local.startswith(SPECS_FOLDER) or file.local in self._listing.named
-            if not is_meant and used.isdisjoint(each.name for each in file.definitions):
-                file.raw, file.definitions = [], []
-                self.checked.discard(file)
+            if file.local in self._listing.named or not used.isdisjoint(each.name for each in file.definitions):
+                continue
+            if (file.local in sources or file.local.startswith(SPECS_FOLDER)) if is_listed else file.path in meant:
+                continue
+            refuses = any(raw.refuses for raw in file.raw)
+            file.raw, file.definitions = [], []
+            self.checked.discard(file)
+            if not is_listed:
+                problem = "No agent uses this spec, so it is taken for documentation, and is neither linted nor built."
+                remedy = "If it is a tool's, give its path to the command, or move it to a `tools` folder."
+                file.add((0, 0), "unused-spec", problem, remedy, refuses=refuses)
 
     def check(self, local: str) -> File | None:
         """Make the checks that need only this file, and what it imports."""
@@ -143,14 +156,16 @@ class Run:
             return documents.read(file) is not None
         if (data := self._bytes(file)) is None:
             return False
-        if kind := self._documents.check(file, data):
+        kind, in_evals = self._documents.check(file, data), self.scope.configured and file.local.startswith("evals/")
+        if in_evals and file.is_json and b"goal_details" in data.replace(b"\0", b""):
+            check_test_case(file)
+            return True
+        if kind:
             self._specs += [file] * (kind == "openapi")
             return True
         is_scenario = "evals" in file.local.split("/")[:-1] and not file.is_json
-        if is_scenario and (
-            (self.scope.configured and file.local.startswith("evals/")) or re.search(rb"(?m)^(?:calls|turns):", data)
-        ):
-            if self._load(file):
+        if is_scenario and (in_evals or re.search(rb"(?m)^(?:calls|turns):", data)):
+            if self._load(file) or not data:
                 self._documents.covered.update(check_scenario(file))
             return True
         return False
@@ -194,11 +209,17 @@ class Run:
         return file
 
     def _from_scripts(self) -> Iterator[Definition]:
-        for local in filter(lambda local: local.lower().endswith(scripts.SUFFIXES), self._listing.files):
+        for local in filter(lambda local: local.lower().endswith(SCRIPT_SUFFIXES), self._listing.files):
             file = File(self.scope, local, self._prefix + local, chosen=False)
             if b"orchestrate" in (data := documents.read(file, MAX_FILE_BYTES) or b""):
                 documents.decode(file, data)
                 yield from scripts.created_in(file)
+
+
+def _tools_of_agents(files: list[File]) -> Iterator[tuple[Path, list[str]]]:
+    for file in files:
+        for agent in filter(lambda each: isinstance(each.detail, Agent), file.definitions):
+            yield file.path, [node.text for node in agent.detail.tools]
 
 
 def _spare_python_toolkits(files: list[File], definitions: list[Definition]) -> None:

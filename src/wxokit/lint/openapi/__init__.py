@@ -10,7 +10,7 @@ from ..files import Definition, File
 from ..names import ANY, Tool
 from ..nodes import Node
 from ..rules import catalogue
-from ..specs import check_secret
+from ..texts import check_secret
 from . import losses
 from .importer import Importer, Operation, list_operations
 from .references import Followed, References
@@ -34,7 +34,7 @@ def check_spec(root: Node) -> None:
             Node(file, fault.route, "").refuse(
                 fault.rule, f"{fault.summary[0].upper()}{fault.summary[1:]}.", fault.remedy
             )
-        importer = Importer(followed)
+        importer = Importer(followed, operations)
         losses.check_document(followed, operations, references.size)
         for operation in operations:
             count = len(file.raw)
@@ -42,6 +42,8 @@ def check_spec(root: Node) -> None:
             losses.check_operation(operation, followed)
             if operation.label not in names:
                 del file.raw[count:]
+        if not root["components"]["securitySchemes"] and not file.scope.settings.checklist:
+            _say_once_that_it_is_open(file)
     _define(root, operations, names)
     if file.chosen:
         # Examples are full of made-up tokens, so only what is sent is looked at.
@@ -51,6 +53,16 @@ def check_spec(root: Node) -> None:
             check_secret(parameter["schema"]["default"], parameter["name"].text)
     if built:
         _as_hints(file)
+
+
+def _say_once_that_it_is_open(file: File) -> None:
+    """Where a spec has no scheme at all, one edit at its top answers for every operation."""
+    found = [raw for raw in file.raw if raw.rule == "missing-security"]
+    if len(found) > 1:
+        problem = f"{found[0].problem.removesuffix('.')}, and so are {len(found) - 1} more."
+        remedy = "Give the spec a security scheme, or write `security: []` at its top if it is meant to be open."
+        file.raw = [raw for raw in file.raw if raw.rule != "missing-security"]
+        file.raw.append(found[0]._replace(problem=problem, remedy=remedy))
 
 
 def _define(root: Node, operations: list[Operation], names: dict[str, str]) -> None:
