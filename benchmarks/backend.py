@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import selectors
 import socket
 import sqlite3
@@ -10,6 +11,7 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from hmac import compare_digest
 
 from harness import Table, main, medians, ratio, serving
 from pydantic_core import from_json, to_json
@@ -19,8 +21,14 @@ TOKEN = "the-agents-token"
 VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
 
 
-def floor(app):
-    """The least that the trace takes: read both bodies, and write two events. It checks, repairs and hides nothing."""
+def floor(app, model):
+    """The least that the job takes, each part as one call into C or Rust. It repairs and hides nothing.
+
+    It matches the route, compares the token, validates the body, searches both ways for a secret, writes two events.
+    """
+    route = re.compile("/sync|/async|/cases/(?P<case_id>[^/]+)").fullmatch
+    secret = re.compile(rb"(?i)pass|secret|token|key|bearer|eyJ|://").search
+    validate, token = model.__pydantic_validator__.validate_python, TOKEN.encode()
     lines = os.open(os.environ["WXOKIT_TRACE"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     fields = "v id ts event trace_id span_id parent_id case_id tool domain kind status duration_ms repairs output error"
     blank = dict.fromkeys(fields.split())
@@ -33,7 +41,14 @@ def floor(app):
         if scope["type"] != "http":
             return await app(scope, receive, send)
         waiting, ids = [await receive()], random.randbytes(24).hex()
-        event = blank | {"trace_id": ids[:32], "span_id": ids[32:], "input": from_json(waiting[0]["body"] or "{}")}
+        match, body = route(scope["path"]), waiting[0]["body"]
+        assert compare_digest(dict(scope["headers"])[b"x-orchestrate-token"], token)
+        assert not secret(body or scope["query_string"])
+        if body:
+            validate(arguments := from_json(body))
+        else:
+            arguments = match.groupdict() | dict([scope["query_string"].decode().split("=")])
+        event = blank | {"trace_id": ids[:32], "span_id": ids[32:], "input": arguments}
         write(event, "started")
 
         async def replay():
@@ -41,6 +56,7 @@ def floor(app):
 
         async def watch(message):
             if message["type"] == "http.response.body":
+                assert not secret(message["body"])
                 write(event | {"output": from_json(message["body"])}, "completed")
             await send(message)
 
@@ -80,7 +96,7 @@ def serve(kind):
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(floor(app) if kind == "floor" else app, log_level="warning")).run([listener])
+    uvicorn.Server(uvicorn.Config(floor(app, Run) if kind == "floor" else app, log_level="warning")).run([listener])
 
 
 def message(line, body=None):
