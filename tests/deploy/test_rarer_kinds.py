@@ -12,6 +12,7 @@ from samples import (
     API,
     CONTENT_SOURCE,
     CUSTOM_AGENT,
+    FLOW,
     KNOWLEDGE,
     LANGFLOW,
     OBSERVABLE,
@@ -141,6 +142,12 @@ def test_observable_tools_share_a_toolkits_process(project, tenant, tmp_path):
             },
             "RuntimeError at a.py:5: it calls the tenant as it loads",
         ),
+        ({"a.py": f"{IMPORTS}a = Agent(name='a', description='b')\nb = a.model_copy()"}, "a.py: defines a 2 times"),
+        ({"a.b.py": f"{IMPORTS}a = Agent(name='a', description='b')"}, "a.b.py: Python cannot import"),
+        (
+            PYTHON_TOOLKIT | {"kit/kit.yaml": PYTHON_TOOLKIT["kit/kit.yaml"].replace("UNIT", "A=B")},
+            "illegal environment variable name",
+        ),
     ],
 )
 def test_code_that_does_not_load(project, tenant, files, message):
@@ -202,3 +209,48 @@ def test_a_content_source(project, tenant):
     assert list(tenant.snapshot()["knowledge-bases drive"]["documents"]) == ["/a.pdf", "/c.pdf"]
     project.write({"knowledge/drive.yaml": KNOWLEDGE.replace("manual", "drive"), "knowledge/a.txt": "First."})
     assert "the tenant's has a content_source" in project.deploy("--delete-documents", code=1).stderr
+
+
+def test_a_changed_style_in_the_ui_stays_for_an_agent_in_python(project, tenant):
+    project.write({"a.py": f"{IMPORTS}a = Agent(name='a', description='b')\nsame = a\na.dump_spec('a.yaml')"})
+    project.deploy()
+    tenant.named("agents", "a").update(style="planner")
+    assert (project.plan(code=0), (project.root / "a.yaml").exists()) == ({}, False)
+
+
+@pytest.mark.parametrize("start", [f"{IMPORTS}a = Agent(name='a', description='b')", FLOW], ids=["agent", "flow"])
+@pytest.mark.parametrize(
+    "act",
+    [
+        "subprocess.run([sys.executable, '-c', 'open(\"acted\", \"w\")'])",
+        "requests.get(os.environ['WXO_URL'] + '/acted')",
+    ],
+    ids=["program", "network"],
+)
+def test_a_plan_lets_no_script_act(project, tenant, start, act):
+    project.write({"a.py": f"{start}\nimport os, requests, subprocess, sys\n{act}"})
+    assert "starts a program as it loads" in project.wxokit("deploy", "--plan", code=1).stderr
+    assert ((project.root / "acted").exists(), "acted" in str(tenant.requests)) == (False, False)
+
+
+def test_a_toolkits_environment_is_in_no_error(project, tenant):
+    project.write(PYTHON_TOOLKIT | API)
+    project.edit("kit/kit.yaml", "UNIT: words", "UNIT: words, DB: abcdefgh12")
+    tenant.fault = lambda request, serve: (
+        (422, {"detail": request.body["python"]["env"]}) if request[:2] == ("POST", "toolkits") else serve()
+    )
+    assert "{'UNIT': 'words', 'DB': '[redacted]'}" in project.deploy(code=1).stdout
+    project.write({"kit/code/base.py": "from os import getenv\nraise OSError(getenv('DB'), getenv('WXO_API_KEY'))"})
+    assert "at base.py:2: [Errno [redacted]] [redacted]." in project.deploy(code=1).stderr
+
+
+def test_a_langflow_flow_takes_no_key_and_no_wxokit(project, tenant):
+    key = {"password": True, "value": "tvly-0a1b2c3d4e5f"}
+    project.write(LANGFLOW | {"flows/requirements.txt": "wxokit\n-r more.txt", "flows/more.txt": "lfx"})
+    project.edit("flows/news.json", '"template": {', f'"template": {{"api_key": {json.dumps(key)}, ')
+    error = project.deploy(code=1).stderr
+    assert ("holds a secret in api_key" in error, "tvly" in error, tenant.requests) == (True, False, [])
+    project.edit("flows/news.json", '"tvly-0a1b2c3d4e5f"', '"news_S3_API_KEY", "load_from_db": true')
+    project.deploy()
+    (archive,) = tenant.archives.values()
+    assert zipfile.ZipFile(io.BytesIO(archive)).read("requirements.txt") == b"lfx\nfeedparser\n"

@@ -13,7 +13,7 @@ from typing import Any
 
 from wxokit.runtime.connections import environment
 from wxokit.runtime.redaction import Redactor
-from wxokit.runtime.secrets import secrets_in
+from wxokit.runtime.secrets import secrets_in, spellings
 
 from .client import TIME_LIMIT
 from .refusals import AdkError, quiet, reason
@@ -22,6 +22,11 @@ Json = dict[str, Any]
 
 #: The package that a folder's files are loaded as members of.
 PACKAGE = "_wxokit_folder"
+_REACHING = frozenset(
+    "socket.connect socket.getaddrinfo socket.gethostbyname socket.sendto "
+    "subprocess.Popen os.system os.exec os.spawn os.posix_spawn".split()
+)
+_LOGIN = ("WXO_API_KEY", "WXO_PASSWORD")
 
 
 def ask(program: str, request: Json, variables: Mapping[str, str] = os.environ) -> list[Json]:
@@ -34,16 +39,19 @@ def ask(program: str, request: Json, variables: Mapping[str, str] = os.environ) 
         answer = json.loads(done.stdout or b"{}")
     except subprocess.TimeoutExpired:
         raise AdkError(f"it was still loading after {TIME_LIMIT:g} s") from None
+    except (OSError, ValueError) as error:
+        raise AdkError(f"its process does not start: {error}") from None
     if "found" not in answer:
         raise AdkError(answer.get("error", f"its process ended with exit code {done.returncode}"))
     return list(answer["found"])
 
 
 def answer(find: Callable[[Json], list[Json]]) -> None:
-    """Be that process. The request's `folder` holds the project's code."""
+    """Be that process. The request's `folder` holds the project's code, and an error hides its `secrets`."""
     request, answers = json.loads(sys.stdin.buffer.read()), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    hider = Redactor(secrets=secrets_in(environment()))
+    secrets = [*request.get("secrets", ()), *(os.environ.get(name, "") for name in _LOGIN)]
+    hider = Redactor(secrets=secrets_in(environment()).union(*map(spellings, secrets)))
     with quiet() as errors:
         try:
             text = json.dumps({"found": find(request)})
@@ -65,6 +73,18 @@ def _place(error: BaseException, folder: str) -> str:
         if path.is_relative_to(folder) and "site-packages" not in path.parts
     ]
     return own[-1] if own else ""
+
+
+def stay_offline() -> None:
+    """A file of definitions may also be a script that deploys them, and it is run for a mere plan."""
+
+    def check(event: str, _: object) -> None:
+        if event in _REACHING:
+            raise PermissionError(
+                'it uses the network or starts a program as it loads. Put that under `if __name__ == "__main__":`'
+            )
+
+    sys.addaudithook(check)
 
 
 def load(folder: str, name: str) -> ModuleType:

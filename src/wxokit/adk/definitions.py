@@ -3,7 +3,6 @@
 This leans on the ADK's internals (2.19.1): an agent with no `llm` asks the active environment for one as it is made.
 """
 
-import inspect
 import sys
 import traceback
 from importlib import import_module
@@ -27,10 +26,13 @@ def _stay_offline() -> None:
     def refuse(*_: object, **__: object) -> NoReturn:
         raise RuntimeError('it calls the tenant as it loads. Put that under `if __name__ == "__main__":`')
 
+    import_module(f"{_ADK}.client.base_api_client").BaseAPIClient.__init__ = refuse
     agents: Any = import_module(f"{_ADK}.agent_builder.agents.types")
     models = [SimpleNamespace(name="the tenant's default", is_default=True)]
     agents.ModelsController = lambda: SimpleNamespace(formatted_list_all=lambda: models)
-    import_module(f"{_ADK}.client.base_api_client").BaseAPIClient.__init__ = refuse
+    # Many such files end by writing their YAML, which would then define the agent a second time.
+    agents.BaseAgentSpec.dump_spec = lambda *_, **__: None
+    apart.stay_offline()
 
 
 def _watch(kind: Any, made: dict[int, tuple[str, set[str]]]) -> None:
@@ -47,7 +49,9 @@ def _watch(kind: Any, made: dict[int, tuple[str, set[str]]]) -> None:
 
 def _document(model: Any, given: set[str] | None) -> Json:
     # A list that was appended to is not set, and yet no longer its default.
-    document: Json = model.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    fields = type(model).model_fields.items()
+    changed = {key for key, field in fields if getattr(model, key) != field.get_default(call_default_factory=True)}
+    document: Json = model.model_dump(mode="json", include=changed, exclude_defaults=True, exclude_none=True)
     document |= model.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     if given is not None and "config" in document.keys() - given:
         # IBM's model made it up from the top keys and its own defaults.
@@ -66,7 +70,7 @@ def _find(request: Json) -> list[Json]:
     sys.path += request["folders"]
     module = apart.load(request["folder"], request["name"])
     found = []
-    for _, model in inspect.getmembers(module, lambda member: isinstance(member, kinds)):
+    for model in {id(each): each for each in vars(module).values() if isinstance(each, kinds)}.values():
         file, given = made.get(id(model), (None, None))
         found.append({"file": file, "document": _document(model, given)})
     return found

@@ -45,6 +45,7 @@ def _compile(request: Json) -> list[Json]:
     wrapper = import_module("ibm_watsonx_orchestrate.flow_builder.flows.decorators").FlowWrapper
     builder.instantiate_client = lambda *_, **__: _Tools(request["tools"])
     _repeat_ids(f"{request['name']}.py")
+    apart.stay_offline()
     sys.path += [str(Path(request["folder"]).parent), *request["folders"]]
     module = apart.load(request["folder"], request["name"])
     flows = {id(each): each for _, each in inspect.getmembers(module) if isinstance(each, wrapper)}

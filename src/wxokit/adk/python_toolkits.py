@@ -17,10 +17,11 @@ from .guard import allow_only
 
 
 def describe_toolkit(
-    folder: Path, modules: list[str], installed: Collection[str], variables: Mapping[str, str]
+    folder: Path, modules: list[str], installed: Collection[str], variables: Mapping[str, str], secrets: Collection[str]
 ) -> list[Json]:
     """The tools of these modules, each with its `spec`, the `connections` it expects, and if it is `observable`."""
-    return apart.ask(__name__, {"folder": str(folder), "modules": modules, "installed": sorted(installed)}, variables)
+    request = {"folder": str(folder), "modules": modules, "installed": sorted(installed), "secrets": sorted(secrets)}
+    return apart.ask(__name__, request, variables)
 
 
 def _find(request: Json) -> list[Json]:

@@ -15,8 +15,9 @@ from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.resources import Resource
+from wxokit.runtime.secrets import is_secret_name
 
-from .packages import package_files
+from .packages import python_package
 from .proof import without_connections
 from .requirements import Requirements
 
@@ -25,13 +26,18 @@ Json = dict[str, Any]
 _USES_WXOKIT = re.compile(rb"(?m)^\s*(?:from|import)\s+wxokit\b")
 # IBM's CLI takes no tools from `scripts`. Tests need packages that the platform lacks.
 _NO_TOOLS = re.compile(r"(?:^|/)(?:scripts/|tests?/|test_[^/]*$|conftest\.py$|setup\.py$|__main__\.py$)")
+# A setting that is a word or is short is no secret.
+_PLAIN = re.compile(r"[A-Za-z][a-z]{,15}|.{,7}")
 # As a built tool file does first. A key_value connection is the team's, so all threads see the same entries.
 _EXPORT = b'\nimport_module(".runtime.connections", __name__).export_key_values()\n'
 
 
 @dataclass(frozen=True)
 class PythonToolkit:
-    """`connections` are those that its tools expect, or that wxokit.toml gives their files."""
+    """`connections` are those that its tools expect, or that wxokit.toml gives their files.
+
+    `secrets` are the values in its `environment` that may be.
+    """
 
     resource: Resource
     files: dict[str, bytes]
@@ -39,13 +45,15 @@ class PythonToolkit:
     tools: list[Json]
     connections: list[str]
     observable: bool
+    secrets: frozenset[str]
+    warnings: list[str]
 
 
 def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
     where, folder = resource.label, resource.package
     if not folder or not folder.is_dir():
         raise ProjectError(f"{where}: needs `package_root`, the folder of its tools. Write its path from this file's.")
-    paths = package_files(resource.path, folder, project.root / "dist", project.root)
+    paths, warnings = python_package(project, resource.path, folder)
     requirements = Requirements(paths.pop("requirements.txt", None))
     files = {name: path.read_bytes() for name, path in paths.items()}
     sources = [name for name in files if name.endswith(".py") and not _NO_TOOLS.search(name)]
@@ -54,17 +62,20 @@ def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
     modules = [name.removesuffix(".py").replace("/", ".") for name in sources]
     if odd := next((name for name in sources if not re.fullmatch(r"[\w/]+\.py", name)), None):
         raise ProjectError(f"{shown(paths[odd])}: the platform refuses this path. Use letters, digits and underscores.")
+    given = {str(key): str(value) for key, value in (resource.document.get("environment") or {}).items()}
+    secrets = frozenset(value for key, value in given.items() if is_secret_name(key) or not _PLAIN.fullmatch(value))
     try:
-        found = _load(files, modules, requirements, resource.document.get("environment") or {})
+        found = _load(files, modules, requirements, given, secrets)
     except AdkError as error:
         missing = re.search(r"^ModuleNotFoundError.*: No module named '([\w.]+)'$", str(error))
         advice = f" {requirements.explain_missing(missing[1])} Only {shown(folder)} travels." if missing else ""
-        raise ProjectError(f"{where}: the toolkit does not load: {error}.{advice}") from None
+        raise ProjectError("\n".join([f"{where}: the toolkit does not load: {error}.{advice}", *warnings])) from None
     tools = [each["spec"] for each in found]
     _check(where, [tool["name"] for tool in tools])
     connections = [app_id for path in paths.values() for app_id in project.settings(path).connections]
     connections += [app_id for each in found for app_id in each["connections"]]
-    return PythonToolkit(resource, files, requirements, tools, connections, any(each["observable"] for each in found))
+    observable, warnings = any(each["observable"] for each in found), warnings + requirements.warnings
+    return PythonToolkit(resource, files, requirements, tools, connections, observable, secrets, warnings)
 
 
 def _runtime() -> dict[str, bytes]:
@@ -74,14 +85,20 @@ def _runtime() -> dict[str, bytes]:
     return {"wxokit/__init__.py": (package / "__init__.py").read_bytes() + _EXPORT} | files
 
 
-def _load(files: dict[str, bytes], modules: list[str], requirements: Requirements, given: Json) -> list[Json]:
-    variables = without_connections(dict(os.environ)) | {str(key): str(value) for key, value in given.items()}
+def _load(
+    files: dict[str, bytes],
+    modules: list[str],
+    requirements: Requirements,
+    given: dict[str, str],
+    secrets: frozenset[str],
+) -> list[Json]:
+    variables = without_connections(dict(os.environ)) | given
     variables |= {"WXOKIT_TRACE": "off", "PYTHON_DOTENV_DISABLED": "1"}
     with tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True) as folder:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
-        return describe_toolkit(Path(folder), modules, requirements.modules, variables)
+        return describe_toolkit(Path(folder), modules, requirements.modules, variables, secrets)
 
 
 def _check(where: str, names: list[str]) -> None:

@@ -15,7 +15,7 @@ from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.project.toolkit_snapshots import read_snapshot, snapshot_path
 from wxokit.project.toolkits import BUILT_LINE, Toolkit, checked_url, read_toolkit
 
-from .packages import package_files, packed
+from .packages import packed, server_package
 from .proof import Tool
 
 Json = dict[str, Any]
@@ -102,7 +102,7 @@ def package_archive(toolkit: Toolkit, out: Path, root: Path) -> bytes | None:
     """A local toolkit's `package_root`, zipped. What is built into `out` stays out of it."""
     if not toolkit.package_root:
         return None
-    files = package_files(toolkit.path, toolkit.package_root, out, root)
+    files = server_package(toolkit.path, toolkit.package_root, out, root).files
     return toolkit.package_root.read_bytes() if toolkit.package_root.is_file() else packed(files)
 
 

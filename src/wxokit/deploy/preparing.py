@@ -1,6 +1,7 @@
 """Lints and builds a project for deploying. Nothing here loads the ADK into this process, or reaches a tenant."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -11,10 +12,13 @@ from typing import TYPE_CHECKING
 from wxokit.adk.client import Worker
 from wxokit.adk.refusals import AdkError
 from wxokit.build import AnyBuilt, build
+from wxokit.build.packages import packed, python_package, server_package
+from wxokit.build.toolkits import BuiltToolkit
 from wxokit.lint import lint
 from wxokit.lint.output.text import counted, render
 from wxokit.project.config import Project, SpecSettings
 from wxokit.project.deploy_credentials import Credentials
+from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, UsageError
 from wxokit.project.files import matcher
 from wxokit.project.python_files import import_roots
@@ -37,6 +41,8 @@ class Prepared:
     built: list[AnyBuilt]
     python_toolkits: list["PythonToolkit"]
     resources: list[Resource]
+    #: The upload of each custom agent, by its file.
+    packages: dict[Path, bytes]
     warnings: list[str]
     #: Each file that cannot be deployed, and what it holds.
     unsupported: dict[str, str]
@@ -52,9 +58,13 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
     credentials = Credentials(project)
     warnings = _lint(project, is_excluded)
     found = list(find_resources(project, is_excluded))
+    targets = find_targets(_with_backend(project, backend) if backend else project)
+    targets = [target for target in targets if not is_excluded(_file(target, project))]
+    found, targets, carried = _without_carried(found, targets)
     unsupported = {each.label: _held(each) for each in found if each.kind == "other"}
-    warnings += [f"{each.label} is not deployed. {_advice(each)}" for each in found if each.kind == "stray"]
-    targets = _targets(_with_backend(project, backend) if backend else project, found, is_excluded)
+    warnings += carried + [f"{each.label} is not deployed. {_advice(each)}" for each in found if each.kind == "stray"]
+    agents = [each.path for each in found if each.kind == "custom_agent"]
+    custom = {file: python_package(project, file, file.parent) for file in agents}
     toolkits, defined = _run(project, found)
     resources = [each for each in (*found, *defined) if each.kind in _READ and not is_excluded(each.path)]
     if not (targets or resources or toolkits or unsupported):
@@ -64,15 +74,22 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
         report = build(project, targets, worker, for_import=True)
     if report.errors:
         raise ProjectError("\n".join([*report.errors, "The project does not build."]))
-    warnings += [warning for built in report.built for warning in built.warnings]
-    warnings += [warning for toolkit in toolkits for warning in toolkit.requirements.warnings]
+    servers = [built.toolkit for built in report.built if isinstance(built, BuiltToolkit)]
+    folders = [
+        server_package(each.path, each.package_root, project.root / "dist", project.root)
+        for each in servers
+        if each.package_root
+    ]
+    for parts in (report.built, toolkits, custom.values(), folders):
+        warnings += [warning for part in parts for warning in part.warnings]
     warnings += [
         f"{spec.label}: its server is still {spec.server}. Pass --backend, or set `server` in wxokit.toml."
         for spec in targets
         if isinstance(spec, SpecSettings) and spec.served_at and (spec.server or "").endswith(".example.com")
         if not backend
     ]
-    return Prepared(project, credentials, report.built, toolkits, resources, warnings, unsupported)
+    packages = {file: packed(package.files) for file, package in custom.items()}
+    return Prepared(project, credentials, report.built, toolkits, resources, packages, warnings, unsupported)
 
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
@@ -87,15 +104,27 @@ def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
     return [f"lint has {counted(warnings, 'warning')}. See `wxokit lint`."] * bool(warnings)
 
 
-def _targets(project: Project, found: list[Resource], is_excluded: Callable[[Path], bool]) -> list[Target]:
-    """What is built one by one, which leaves out the tool files that travel with a toolkit or a custom agent."""
-    packages = [each.package for each in found if each.package]
-    return [
-        target
-        for target in find_targets(project)
-        if not is_excluded(_file(target, project))
-        if not (isinstance(target, Path) and (target.suffix != ".py" or any(map(target.is_relative_to, packages))))
-    ]
+def _without_carried(found: list[Resource], targets: list[Target]) -> tuple[list[Resource], list[Target], list[str]]:
+    """Less the tool files that travel with a toolkit or a custom agent, and all else in the latter's code.
+
+    That is never run here. It may well be meant for deploying too, so each such file gets a warning.
+    """
+    files = {target for target in targets if isinstance(target, Path) and target.suffix == ".py"}
+    code = [each for each in found if each.path.suffix == ".py"]
+    definitions = files | {each.path for each in code if each.kind != "stray"}
+    warnings = []
+    for holder in found:
+        if not (folder := holder.package):
+            continue
+        files = {file for file in files if not file.is_relative_to(folder)}
+        if holder.kind == "custom_agent":
+            found = [each for each in found if each not in code or not each.path.is_relative_to(folder)]
+            warnings += [
+                f"{shown(file)} only travels with {holder.label}. To deploy what it defines, move it elsewhere."
+                for file in sorted(definitions)
+                if file.is_relative_to(folder)
+            ]
+    return found, [target for target in targets if not isinstance(target, Path) or target in files], warnings
 
 
 def _run(project: Project, found: list[Resource]) -> tuple[list["PythonToolkit"], list[Resource]]:
@@ -117,10 +146,15 @@ def _run(project: Project, found: list[Resource]) -> tuple[list["PythonToolkit"]
 def _defined(project: Project, code: Resource) -> list[Resource]:
     from wxokit.adk.definitions import read_definitions
 
+    if "." in code.path.stem:
+        raise ProjectError(f"{code.label}: Python cannot import a file with a dot in its name. Rename it.")
     try:
         made = read_definitions(code.path, import_roots(code.path, project.root))
     except AdkError as error:
         raise ProjectError(f"{code.label}: does not load: {error}.") from None
+    for (at, _, name), count in Counter((at, each["kind"], each["name"]) for at, each in made).items():
+        if count > 1:
+            raise ProjectError(f"{shown(at)}: defines {name} {count} times. Rename all but one.")
     return [Resource("knowledge_base" if each["kind"] == "knowledge_base" else "agent", at, each) for at, each in made]
 
 

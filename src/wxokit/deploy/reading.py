@@ -8,23 +8,24 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from packaging.requirements import Requirement
+
 from wxokit.adk import payloads
 from wxokit.adk.payloads import Payload
 from wxokit.adk.tenant import Json
 from wxokit.build.archives import zipped
-from wxokit.build.packages import package_files, packed
 from wxokit.build.proof import Built
+from wxokit.build.requirements import Requirements
 from wxokit.build.specs import BuiltSpec
 from wxokit.build.toolkits import BuiltToolkit, address, package_archive
 from wxokit.project.config import Project, variables_in
-from wxokit.project.documents import read_bytes, read_text
+from wxokit.project.documents import read_bytes
 from wxokit.project.errors import ProjectError
-from wxokit.project.requirements import logical_lines
 from wxokit.project.resources import Resource
 from wxokit.project.specs import as_json
 from wxokit.project.targets import BUILT_KEY
 from wxokit.runtime.connections import sanitize
-from wxokit.runtime.secrets import is_secret_name
+from wxokit.runtime.secrets import is_opaque
 
 from .state import Ref
 
@@ -77,6 +78,13 @@ class KnowledgeSource:
     urls: dict[str, str]
 
 
+class _AsWritten(Requirements):
+    """A Langflow flow is not loaded here, so there is no installed version to pin."""
+
+    def _pin(self, name: str, requirement: Requirement, where: str) -> str:
+        return str(requirement)
+
+
 def tools(built: Built | BuiltSpec) -> Iterator[ToolSource]:
     for tool in built.tools:
         spec = deepcopy(tool.spec)
@@ -96,10 +104,25 @@ def flow(project: Project, resource: Resource) -> ToolSource:
         return ToolSource(payloads.flow(resource.document, resource.label))
     path, settings = resource.path, project.settings(resource.path)
     listing = settings.requirements or path.with_name("requirements.txt")
-    given = [line for _, line in logical_lines(read_text(listing))] if listing.is_file() else []
+    given = _AsWritten(listing if listing.is_file() else None).lines
     spec, lines = payloads.langflow(resource.document, given, resource.label)
+    if fields := sorted(set(_embedded_keys(resource.document, settings.connections))):
+        raise ProjectError(
+            f"{resource.label}: holds a secret in {', '.join(fields)}, which anyone who exports the tool could read. "
+            "In Langflow, make it a global variable named APP_ID_ENTRY, after a connection's entry, and export again."
+        )
     files = {f"{path.stem}.json": path.read_bytes()} | _requirements(*lines) | _FORMAT
     return ToolSource(spec, files, {app_id: Ref("connection", app_id) for app_id in settings.connections})
+
+
+def _embedded_keys(langflow: Json, app_ids: Iterable[str]) -> Iterator[str]:
+    """The password fields that hold a key, and not a variable's name."""
+    variables = tuple(f"{app_id}_" for app_id in app_ids)
+    for node in langflow["data"]["nodes"]:
+        for name, given in node.get("data", {}).get("node", {}).get("template", {}).items():
+            is_typed_in = isinstance(given, dict) and given.get("password") and not given.get("load_from_db")
+            if is_typed_in and is_opaque(value := str(given.get("value"))) and not value.startswith(variables):
+                yield name
 
 
 def mcp_toolkit(project: Project, built: BuiltToolkit) -> ToolkitSource:
@@ -118,8 +141,7 @@ def python_toolkit(built: "PythonToolkit") -> ToolkitSource:
     # As with IBM's CLI, a file that lists its tools' specs has the last word.
     python.setdefault("tools", [each | {"binding": each["binding"] | {"requirements": lines}} for each in built.tools])
     archive = zipped(built.files | _requirements(*lines, payloads.ADK_REQUIREMENT) | _FORMAT)
-    secrets = frozenset(str(value) for key, value in python.get("env", {}).items() if is_secret_name(key))
-    return ToolkitSource(body, [each["name"] for each in python["tools"]], archive, secrets, built.observable)
+    return ToolkitSource(body, [each["name"] for each in python["tools"]], archive, built.secrets, built.observable)
 
 
 def connection(resource: Resource) -> ConnectionSource:
@@ -135,15 +157,13 @@ def agent(resource: Resource) -> Payload:
     return Payload(*map(_linked_agent, payloads.agent(resource.document, resource.label)))
 
 
-def custom_agent(project: Project, resource: Resource) -> tuple[Payload, bytes]:
-    """The agent, and its upload."""
-    path, root = resource.path, project.root
-    if path.name.lower() not in ("agent.yaml", "agent.yml"):
+def custom_agent(project: Project, resource: Resource) -> Payload:
+    if resource.path.name.lower() not in ("agent.yaml", "agent.yml"):
         raise ProjectError(f"{resource.label}: the platform reads a custom agent's agent.yaml. Rename this file.")
     payload = payloads.custom_agent(resource.document.get("name"), resource.label)
-    if connections := list(_bindings(project.settings(path).connections).values()):
+    if connections := list(_bindings(project.settings(resource.path).connections).values()):
         payload = Payload(*(body | {"connection_ids": connections} for body in payload))
-    return payload, packed(package_files(path, path.parent, root / "dist", root))
+    return payload
 
 
 def knowledge_base(resource: Resource) -> KnowledgeSource:

@@ -42,6 +42,7 @@ class Sources:
         self.knowledge_bases: dict[str, KnowledgeSource] = {}
         self.agents: dict[str, Payload] = {}
         self.packages: dict[str, bytes] = {}
+        self._uploads = prepared.packages
         self.flows: list[Path] = []
         self.workspaces: dict[str, str] = {}
         for toolkit in prepared.python_toolkits:
@@ -114,9 +115,9 @@ class Sources:
                 agent = reading.agent(resource)
                 self.agents[define("agent", agent.full["name"])] = agent
             case "custom_agent":
-                agent, package = reading.custom_agent(self.project, resource)
+                agent = reading.custom_agent(self.project, resource)
                 name = define("agent", agent.full["name"])
-                self.agents[name], self.packages[name] = agent, package
+                self.agents[name], self.packages[name] = agent, self._uploads[resource.path]
             case "knowledge_base":
                 knowledge = reading.knowledge_base(resource)
                 self.knowledge_bases[define("knowledge_base", knowledge.payload.full["name"])] = knowledge

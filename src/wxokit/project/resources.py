@@ -13,6 +13,7 @@ from .config import Project
 from .documents import MAX_FILE_BYTES, read_text, shown
 from .errors import ProjectError
 from .files import walk
+from .ignores import kept_by_git
 from .kinds import Kind, classify, may_be_adk_file, outline
 from .toolkits import BUILT_LINE
 
@@ -50,7 +51,7 @@ class Resource:
 
 
 def find_resources(project: Project, is_excluded: Callable[[Path], bool]) -> Iterator[Resource]:
-    for path in walk(project.root, ".yaml", ".yml", ".json", ".py", "skill.md"):
+    for path in filter(kept_by_git(project.root), walk(project.root, ".yaml", ".yml", ".json", ".py", "skill.md")):
         if not path.is_file() or is_excluded(path):
             continue
         if path.stat().st_size > MAX_FILE_BYTES:
