@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 
-from samples import API, OBSERVABLE, PLAIN, RARER, SECRET, agent, secrets, tool
+from samples import API, FLOW, OBSERVABLE, PLAIN, RARER, SECRET, agent, secrets, tool
 
 
 def without_marks(snapshot):
@@ -89,6 +89,21 @@ def test_a_plain_repository(project, tenant, orchestrate):
         # Each names its own file.
         del snapshot["toolkits local"]["mcp"]["package_root"]
     assert ours == theirs
+
+
+def test_a_flow_that_holds_ibms_own_objects(project, tenant, orchestrate):
+    schema = {
+        "document_type": "Bill",
+        "document_description": "A bill.",
+        "fields": {"sum": {"description": "Due.", "example": "1"}},
+    }
+    node = f'aflow.docproc(name="read", task="text_extraction", kvp_schemas=[{schema}])'
+    project.write({"flows/read.py": re.sub("START, .*, END", f"START, {node}, END", FLOW)})
+    project.deploy()
+    ours = without_marks(tenant.snapshot())
+    tenant.clear()
+    orchestrate(["tools", "import", "-k", "flow", "-f", "flows/read.py"])
+    assert ours == tenant.snapshot()
 
 
 def test_the_rarer_kinds(project, tenant, orchestrate):

@@ -233,6 +233,22 @@ def test_a_plan_lets_no_script_act(project, tenant, start, act):
     assert ((project.root / "acted").exists(), "acted" in str(tenant.requests)) == (False, False)
 
 
+def test_a_first_flow_may_bring_the_tool_for_its_status(project, tenant):
+    status = "i__get_flow_status_intrinsic_tool__"
+    project.write({"agents/a.yaml": agent("a", f"tools: [{status}]")})
+    assert "is neither in the project nor on the tenant" in project.deploy(code=1).stderr
+
+    def bringing(request, serve):
+        if request[:2] == ("POST", "tools") and "flow" in request.body["binding"]:
+            tenant.add("tools", {"name": status, "binding": {}})
+        return serve()
+
+    tenant.fault = bringing
+    project.write({"tools/counting.py": tool("count"), "flows/twice.py": FLOW})
+    project.deploy()
+    assert tenant.snapshot()["agents a"]["tools"] == [f"<{status}>"]
+
+
 def test_a_toolkits_environment_is_in_no_error(project, tenant):
     project.write(PYTHON_TOOLKIT | API)
     project.edit("kit/kit.yaml", "UNIT: words", "UNIT: words, DB: abcdefgh12")

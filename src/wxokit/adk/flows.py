@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from . import apart
 from .apart import Json
 
@@ -50,6 +52,10 @@ def _compile(request: Json) -> list[Json]:
     module = apart.load(request["folder"], request["name"])
     flows = {id(each): each for _, each in inspect.getmembers(module) if isinstance(each, wrapper)}
     models = [each().to_json() for each in flows.values() if each.func.__module__ == module.__name__]
+    # Some nodes leave the ADK's own objects in, which its CLI then sends in this way.
+    models = TypeAdapter(list[Json]).dump_python(
+        models, mode="json", exclude_unset=True, exclude_none=True, by_alias=True
+    )
     return [model | {"metadata": {"source_kind": "adk/python"} | (model.get("metadata") or {})} for model in models]
 
 

@@ -11,10 +11,13 @@ from .connections import plan_connections
 from .knowledge import plan_knowledge_bases
 from .releases import plan_releases
 from .sources import Sources
-from .state import State
+from .state import Ref, State
 from .steps import Plan, Step
 from .toolkits import plan_toolkits
 from .tools import plan_tools
+
+#: IBM's CLI says that importing a flow brings this, so a new tenant may not have it until then.
+_FLOW_STATUS = Ref("tool", "i__get_flow_status_intrinsic_tool__")
 
 
 @expecting_answers()
@@ -40,6 +43,8 @@ def make_plan(sources: Sources, tenant: Tenant, flags: Iterable[str] = ()) -> Pl
         for label, what in sources.unsupported.items()
     )
     _check_workspaces(plan)
+    if any("flow" in tool.spec["binding"] for tool in tools.values()):
+        planned.add(_FLOW_STATUS)
     for user, refs in uses.items():
         for ref in refs:
             if sources.is_dropped(ref):
