@@ -197,6 +197,15 @@ def test_a_real_call_of_each_kind_becomes_a_test(bench, wxokit):
     assert "holds no finished call" in wxokit("add", "scenario", "--from-trace", "nothing", code=1).stderr
 
 
+def test_a_case_whose_id_looks_like_a_token_becomes_a_test(small, wxokit):
+    tool = "from wxokit import observable_tool\n@observable_tool\ndef look(case_id: str):\n    'Look.'"
+    small({"wxo/tools/python/look_tools.py": tool})
+    case = "ghp_" + "a1B2" * 9
+    wxokit("call", "look", f"case_id={case}")
+    wxokit("add", "scenario", "again", "--from-trace", case)
+    assert "tool: look" in Path("evals/again.yaml").read_text(encoding="utf-8")
+
+
 def test_a_run_is_one_tree_in_the_timeline(bench, event_schema):
     done = run_scenario(bench.project.root / "evals/helpdesk.yaml", bench)
     with open_history(bench.project, print) as store:
@@ -269,7 +278,7 @@ def test_ctrl_c_leaves_no_mock_server_or_worker(tmp_path, wxokit, request):
     config = tmp_path / "wxokit.toml"
     config.write_text(re.sub(r"(?s)# The backend's public.*(?=# `wxokit gateway)", "", config.read_text()))
     (tmp_path / "slow.py").write_text(
-        "import sys, time\nfrom wxokit import observable_tool\n@observable_tool\ndef hang():\n"
+        "import sys, time\nfrom wxokit import observable_tool\n@observable_tool(connections=['ad_demo'])\ndef hang():\n"
         "    'Hang.'\n    print('hanging', file=sys.stderr, flush=True)\n    time.sleep(100)"
     )
     (tmp_path / "evals/hang.yaml").write_text("calls: [{tool: hang, expect: {status: completed}}]")
@@ -277,9 +286,10 @@ def test_ctrl_c_leaves_no_mock_server_or_worker(tmp_path, wxokit, request):
     options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path)}, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **options) as process:
         assert "hanging\n" in process.stderr
-        # The command, the worker, the tool, the directory's mock and the CRM's server.
-        assert len(running_in(tmp_path)) == 5
+        # The command, the worker, the tool, the nursery, the directory's mock and the CRM's server.
+        running = running_in(tmp_path)
         process.send_signal(signal.SIGINT)
+        assert len(running) == 6
         assert "Traceback" not in process.communicate(timeout=60)[1]
     deadline = time.monotonic() + 30
     while running_in(tmp_path) and time.monotonic() < deadline:

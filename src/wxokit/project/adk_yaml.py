@@ -5,13 +5,14 @@ differ. Values are built from the parser's events, which keeps their positions a
 """
 
 import re
-from functools import lru_cache
+from bisect import bisect_right
+from functools import cached_property, lru_cache
 from typing import Any
 
 import yaml
 
 from .adk_documents import Document, Place, Repeat, Route, Span, Unreadable, too_much
-from .documents import likely_cause
+from .syntax import likely_cause
 from .yaml_files import MAX_ALIASED_VALUES, MAX_DEPTH
 
 _TAG = "tag:yaml.org,2002:"
@@ -125,7 +126,9 @@ class _Yaml(Document):
         for value, entry in reversed(merges):
             if type(value) is not dict:
                 raise _problem("<< takes a mapping, or a list of them", entry[1])
-            fields, members = value | fields, entry[3] | members
+            for key in value:
+                if key not in fields:
+                    fields[key], members[key] = value[key], entry[3][key]
         return fields, members, event if start.flow_style else last
 
     def _alias(self, key: Any, event: Any) -> tuple[Any, _Entry]:
@@ -139,6 +142,17 @@ class _Yaml(Document):
         self._shared.add(_span(*entry[1:3]))
         return value, (key, event, event, entry[3])  # type: ignore[misc]
 
+    @cached_property
+    def _shared_edges(self) -> list[int]:
+        """Where the text that aliases repeat starts and ends, in turn. One anchor may be inside another."""
+        edges: list[int] = []
+        for start, end in sorted(self._shared):
+            if edges and start <= edges[-1]:
+                edges[-1] = max(edges[-1], end)
+            else:
+                edges += start, end
+        return edges
+
     def locate(self, route: Route) -> Place:
         if (entry := self._root) is None:
             return Place(None, (0, 0), False)
@@ -148,7 +162,7 @@ class _Yaml(Document):
                 break
             flow, entry = bool(getattr(entry[1], "flow_style", False)), entry[3][step]
         key, first, last, _ = entry
-        shared = any(start <= first.start_mark.index < end for start, end in self._shared)
+        shared = bool(self._shared) and bisect_right(self._shared_edges, first.start_mark.index) % 2 == 1
         return Place(key and _span(key, key), _span(first, last), flow, shared)
 
 
@@ -180,7 +194,7 @@ def parse_adk_yaml(text: str) -> Document:
         raise Unreadable(f"This is not valid YAML: {problem}", _yaml_remedy(text, offset, problem), offset) from None
     except yaml.reader.ReaderError as error:
         problem = f"This is not valid YAML: it holds the control character U+{error.character:04X}"
-        raise Unreadable(problem, "Delete that character.", error.position) from None
+        raise Unreadable(problem, likely_cause(text).strip() or "Delete that character.", error.position) from None
     except (ValueError, LookupError, AttributeError):
         raise Unreadable("This is not valid YAML: a value does not fit its type", "Put it in quotes.", 0) from None
 
@@ -189,8 +203,6 @@ def _yaml_remedy(text: str, offset: int, problem: str) -> str:
     line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
     if "\t" in line:
         return "Use spaces, not tabs."
-    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")) or "\n<<<<<<< " in text:
-        return "It holds a merge conflict: resolve it."
     if cause := likely_cause(text):
         return cause.strip()
     if re.search(r":\s.*:(?:\s|$)|:\s+[*&!%@`{]", line) or "constructor" in problem:

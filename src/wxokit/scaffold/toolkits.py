@@ -2,12 +2,11 @@
 
 import json
 import os
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from wxokit.adk.client import Worker
 from wxokit.build.toolkits import BuiltToolkit
@@ -15,6 +14,7 @@ from wxokit.project.config import CONFIG_FILE, Project
 from wxokit.project.connections import SECRETS_FILE, local_connection
 from wxokit.project.documents import Table, shown
 from wxokit.project.errors import ProjectError, UsageError, suggest
+from wxokit.project.gateway_settings import split_command
 from wxokit.project.targets import find_toolkits
 from wxokit.project.toolkit_snapshots import drift, read_snapshot, snapshot_path, snapshot_text
 from wxokit.project.toolkits import Toolkit, checked_url, read_toolkit, toolkit_of
@@ -75,6 +75,8 @@ def new_toolkit(project: Project, name: str, server: Server, progress: Progress)
         upstream = toolkit.gateway(project)
         if "credential is missing" in message and (not upstream or upstream.forward):
             message += f"\nIts credentials go in [{name}.local] of {SECRETS_FILE}."
+        elif "could not be reached" in message and server.url:
+            message += f"\nCheck that a server is running at {urlsplit(server.url).netloc or server.url}."
         raise ProjectError(message) from None
     names = sorted(tool["name"] for tool in listed)
     if unknown := [each for each in server.only if each not in names]:
@@ -147,10 +149,8 @@ def _location(project: Project, name: str, server: Server) -> dict[str, Any]:
 
 
 def _words(command: str) -> list[str]:
-    # On Windows a backslash separates folders, and escapes nothing.
-    line = command.replace("\\", "\\\\") if os.name == "nt" else command
     try:
-        words = json.loads(command) if command.lstrip().startswith("[") else shlex.split(line)
+        words = json.loads(command) if command.lstrip().startswith("[") else split_command(command)
     except (ValueError, RecursionError):
         words = None
     if not words or not all(isinstance(word, str) for word in words):
@@ -163,6 +163,7 @@ def _words(command: str) -> list[str]:
 def _connect(addition: Addition, name: str, server: Server) -> None:
     if server.command:
         addition.connect(name, "key_value", "Each entry becomes one of the server's environment variables.")
+        addition.advice.append(f"`deploy` will ask for its variables. If it needs none, remove connection {name}.")
         return
     upstream = next((each for each in addition.project.gateways if server.gateway and each.name == name), None)
     if upstream and not upstream.forward:
