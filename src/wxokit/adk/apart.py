@@ -24,7 +24,7 @@ Json = dict[str, Any]
 PACKAGE = "_wxokit_folder"
 _REACHING = frozenset(
     "socket.connect socket.getaddrinfo socket.gethostbyname socket.sendto "
-    "subprocess.Popen os.system os.exec os.spawn os.posix_spawn".split()
+    "subprocess.Popen os.system os.exec os.spawn os.posix_spawn os.startfile".split()
 )
 _LOGIN = ("WXO_API_KEY", "WXO_PASSWORD")
 

@@ -109,7 +109,7 @@ def _without_carried(found: list[Resource], targets: list[Target]) -> tuple[list
 
     That is never run here. It may well be meant for deploying too, so each such file gets a warning.
     """
-    files = {target for target in targets if isinstance(target, Path) and target.suffix == ".py"}
+    files = {target for target in targets if isinstance(target, Path)}
     code = [each for each in found if each.path.suffix == ".py"]
     definitions = files | {each.path for each in code if each.kind != "stray"}
     warnings = []
