@@ -17,6 +17,8 @@ from wxokit.runtime.coercion.limits import MAX_BYTES, TOO_LARGE
 from wxokit.runtime.errors import ToolError
 from wxokit.runtime.events import Call, current_call
 from wxokit.runtime.incoming import trace_parent
+from wxokit.timeline.bodies import read_body
+from wxokit.timeline.guard import is_over_tls
 
 from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
 from .approvers import HEADER, PERSON, identify
@@ -39,10 +41,13 @@ class ToolMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
+        target, match = self._routes.find(scope) if kind == "http" else (None, None)
         if kind == "http" and scope["path"].endswith(self._spec_path) and self._asks_for_spec(scope):
             await _answer(send, 200, self._served_spec(scope))
-        elif kind == "http" and (found := self._routes.find(scope)):
-            await self._serve(*found, scope, receive, send)
+        elif isinstance(target, PublicOperation):
+            await self._serve(target, match, scope, receive, send)
+        elif target:
+            await _answer(send, 403, {"detail": str(target)})
         elif kind == "lifespan":
             await run_lifespan(self._app, scope, receive, send)
         elif not presented_anywhere(self._access.tokens(), scope):
@@ -60,13 +65,12 @@ class ToolMiddleware:
     def _served_spec(self, scope: Scope) -> Json:
         url = self._spec["servers"][0]["url"]
         if url.startswith("/"):
-            asked = Request(scope).base_url
-            url = f"{asked.scheme}://{asked.netloc}{url.rstrip('/') or scope.get('root_path', '')}"
+            # With `http` here, WxO would send the token in the clear.
+            scheme = "https" if is_over_tls(scope) else "http"
+            url = f"{scheme}://{Request(scope).base_url.netloc}{url.rstrip('/') or scope.get('root_path', '')}"
         return self._spec | {"servers": [{"url": url}]}
 
-    async def _serve(
-        self, operation: PublicOperation, match: re.Match[str], scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    async def _serve(self, operation: PublicOperation, match: Any, scope: Scope, receive: Receive, send: Send) -> None:
         call, tokens = Call(operation.source), self._access.tokens()
         # The app's own middleware may look for this, and the router never sees a request that is refused here.
         scope["route"] = operation.route.original_route
@@ -93,7 +97,8 @@ class ToolMiddleware:
             call.trace_id, call.parent_id = parent
         watcher, running = Watcher(call, send), current_call.set(call)
         try:
-            body = await _read(receive, headers) if operation.arguments.has_body else b""
+            stated = headers.get(b"content-length", b"")
+            body = await read_body(receive, stated, MAX_BYTES) if operation.arguments.has_body else b""
             if body is None:
                 await _refuse(call, send, 413, f"The input {TOO_LARGE}.")
                 return
@@ -129,7 +134,7 @@ class ToolMiddleware:
         """Whether a repair, or a slash that was sent encoded inside a value, is what chose this route."""
         meant = unquote(re.sub(rb"(?i)%2f", b"_", scope["raw_path"]).decode("latin-1"))
         paths = [scope["path"], *([meant] if len(meant) == len(scope["path"]) else [])]
-        return any((self._routes.find({**scope, "path": path}) or [None])[0] is not operation for path in paths)
+        return any(self._routes.find({**scope, "path": path})[0] is not operation for path in paths)
 
     async def _refuse_arguments(self, call: Call, reading: Reading, request: Request, send: Send) -> None:
         """Answered by the app's own handler of validation errors: by default a 422."""
@@ -145,23 +150,6 @@ class ToolMiddleware:
         ]
         response = await answer_with(self._on_invalid, request, RequestValidationError(details))
         await response(request.scope, request.receive, send)
-
-
-async def _read(receive: Receive, headers: dict[bytes, bytes]) -> bytes | None:
-    """The whole body, or None as soon as it is known to be past the limit."""
-    stated = headers.get(b"content-length", b"")
-    if len(stated) > 7 and stated.isdigit() and int(stated[:20]) > MAX_BYTES:
-        return None
-    chunks, size = [], 0
-    while True:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect("The request was not finished.")
-        chunks.append(message.get("body", b""))
-        if (size := size + len(chunks[-1])) > MAX_BYTES:
-            return None
-        if not message.get("more_body"):
-            return b"".join(chunks)
 
 
 def _replay(body: bytes, receive: Receive) -> Receive:
