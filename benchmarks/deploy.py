@@ -1,13 +1,12 @@
 """`wxokit deploy` beside the script of `orchestrate` commands that does the same, on the tests' fake tenant."""
 
 import os
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "deploy"))
+from harness import ROOT, Table, duration, main, run, write_files
+
+sys.path.insert(0, str(ROOT / "tests" / "deploy"))
 
 import samples
 from fake_tenant import Server
@@ -37,19 +36,12 @@ def write_project():
             name, f"llm: ibm/usual\ninstructions: Count.\ntools: {TOOLS[number::3]}"
         )
         script.append(f"agents import -f agents/{name}.yaml")
-    for name, text in files.items():
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(text, encoding="utf-8")
+    write_files(Path(), files)
     return [line.split() for line in script]
 
 
 def seconds(program, commands):
-    began = time.perf_counter()
-    for words in commands:
-        done = subprocess.run([Path(sys.executable).with_name(program), *words], capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - began
+    return sum(run([Path(sys.executable).with_name(program), *words]) for words in commands)
 
 
 def empty(tenant):
@@ -58,10 +50,7 @@ def empty(tenant):
     tenant.has_executor, tenant.latency = True, LATENCY
 
 
-def main(folder):
-    for name in [name for name in os.environ if name.upper().startswith("WXO") or name.upper().endswith("_PROXY")]:
-        del os.environ[name]
-    os.environ["HOME"] = os.environ["USERPROFILE"] = str(folder)
+def benchmark(folder):
     (folder / "project").mkdir()
     os.chdir(folder / "project")
     script = write_project()
@@ -76,16 +65,12 @@ def main(folder):
         ours = [seconds("wxokit", [["deploy", "--yes"]]) for _ in range(2)]
         if sorted(tenant.snapshot()) != expected:
             sys.exit("The two did not make the same things.")
-    missed = False
-    for title, their, our, target in zip(
-        ("cold", "unchanged"), theirs, ours, (COLD_TARGET, UNCHANGED_TARGET), strict=True
-    ):
-        print(f"deploy, {title}: {our:.2f} s, and {len(script)} orchestrate commands {their:.1f} s")
-        print(f"  {their / our:.1f}x as fast. The target is {target}x")
-        missed |= their / our < target
-    return int(missed)
+    table = Table("Deploying", "Run", "`wxokit deploy`", "Script", "Ratio", "Target")
+    titles, targets = ("empty tenant, cold build cache", "nothing changed"), (COLD_TARGET, UNCHANGED_TARGET)
+    for title, their, our, target in zip(titles, theirs, ours, targets, strict=True):
+        table.row(title, duration(our), duration(their), f"{their / our:.0f}x", f"{target}x", met=their / our >= target)
+    return table.met
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        sys.exit(main(Path(scratch)))
+    main(benchmark)
