@@ -1,4 +1,4 @@
-from samples import agent
+from samples import API, PYTHON_TOOLKIT, agent
 
 PLUGIN = """\
 from ibm_watsonx_orchestrate.agent_builder.tools import tool
@@ -20,3 +20,14 @@ def test_a_plugin_is_marked_as_one_and_linked(project, tenant):
     assert now["tools guard"]["binding"]["python"]["type"] == "agent_pre_invoke"
     assert now["agents a"]["plugins"]["agent_pre_invoke"] == [{"plugin_name": "guard", "plugin_id": "<guard>"}]
     assert project.plan(code=0) == {}
+
+
+def test_another_agents_plugin_is_not_deleted_with_its_toolkits_tool(project, tenant):
+    project.write(PYTHON_TOOLKIT | API)
+    project.deploy()
+    plugin = {"plugin_id": tenant.named("tools", "kit:second")["id"]}
+    tenant.add("agents", {"name": "theirs", "plugins": {"agent_pre_invoke": [plugin]}})
+    before = tenant.snapshot()
+    (project.root / "kit/code/more/second.py").unlink()
+    assert "kit:second, which is a plug-in of agent theirs" in project.deploy("--delete-tools", code=1).output
+    assert tenant.snapshot() == before

@@ -101,6 +101,7 @@ class _Toolkit:
         if gone:
             step.needs["--delete-tools"] = f"this deletes {', '.join(sorted(ref.name for ref in gone.values()))}"
             step.notes += self._consequences(set(gone.values()))
+            self._keep_plugins(set(gone.values()))
         if step.changes:
             step.action, step.run = "update", partial(self._update, gone)
 
@@ -114,6 +115,7 @@ class _Toolkit:
             step.action, step.changes, step.run = "replace", changed, partial(self._replace, upload=not files)
             step.needs["--replace-toolkits"] = "an MCP toolkit cannot be updated, so it is deleted and made again"
             step.notes += self._consequences(self._members())
+            self._keep_plugins(self._members())
 
     def _settings(self) -> list[Change]:
         kind, part = self._kind, self._body[self._kind]
@@ -157,6 +159,18 @@ class _Toolkit:
                 loses = f", and loses {', '.join(sorted(lost))}" * bool(lost)
                 notes.append(f"agent {agent['name']} is linked again{loses}. If it is live, it needs a new release")
         return sorted(notes)
+
+    def _keep_plugins(self, deleted: set[Ref]) -> None:
+        """A plug-in may be what guards its agent, so only that agent's own file takes it away."""
+        state, agents = self._plan.state, self._plan.sources.agents
+        for agent in state.all("agent"):
+            declared = agents[agent["name"]].declared if agent["name"] in agents else {}
+            used = deleted.intersection(refs_in(state.linked(agent.get("plugins") or {})))
+            if used and "plugins" not in declared:
+                self._plan.problems.append(
+                    f"toolkit {self._name}: this deletes {min(used).name}, which is a plug-in of agent "
+                    f"{agent['name']}. Take it off that agent first."
+                )
 
     def _update(self, gone: dict[str, Ref]) -> None:
         if gone:
