@@ -12,8 +12,8 @@ from fastapi import FastAPI
 from samples import CONNECTED, FLOW, KNOWLEDGE, SMALL, WHOLE, agent, secrets, tool
 
 from wxokit.backend import expose
+from wxokit.project.adk_files import read_adk_file
 from wxokit.project.errors import ProjectError
-from wxokit.project.resources import read_adk_file
 
 BUILDER = "ibm_watsonx_orchestrate.agent_builder"
 

@@ -6,11 +6,14 @@ from typing import Any
 
 from ibm_watsonx_orchestrate.agent_builder.tools.openapi_tool import create_openapi_json_tools_from_content
 
-from .python_tools import describe_failure, sent_spec
+from .python_tools import describe_failure
+from .specs import as_sent
 
 
 async def _import(specs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [sent_spec(tool) for spec in specs for tool in await create_openapi_json_tools_from_content(spec)]
+    return [
+        as_sent(tool.__tool_spec__) for spec in specs for tool in await create_openapi_json_tools_from_content(spec)
+    ]
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:

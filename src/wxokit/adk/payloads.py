@@ -21,8 +21,8 @@ from ibm_watsonx_orchestrate.agent_builder.tools.flow_tool import create_flow_js
 from ibm_watsonx_orchestrate.agent_builder.tools.types import ToolSpec
 from ibm_watsonx_orchestrate.cli.commands.connections import connections_controller
 
-from .python_tools import sent_spec
 from .refusals import AdkError, refusals
+from .specs import as_sent
 
 Json = dict[str, Any]
 
@@ -103,7 +103,7 @@ def toolkit(document: Json, where: str) -> Json:
 def flow(model: Json, where: str) -> Json:
     with refusals(where):
         name, description = model["spec"]["name"], model["spec"].get("description")
-        return dict(sent_spec(create_flow_json_tool(model, name, description, "read_only")))
+        return as_sent(create_flow_json_tool(model, name, description, "read_only").__tool_spec__)
 
 
 def langflow(document: Json, given: list[str], where: str) -> tuple[Json, list[str]]:
@@ -115,7 +115,7 @@ def langflow(document: Json, given: list[str], where: str) -> tuple[Json, list[s
         tool = create_langflow_tool(deepcopy(document), connections={}, show_details=False)
     lines = [*given, *sorted(set(tool.requirements))]
     has_runner = any(re.split(r"[^\w-]", line.lower())[0] in cli.DEFAULT_LANGFLOW_RUNNER_MODULES for line in lines)
-    return dict(sent_spec(tool)), lines if has_runner else [*cli.DEFAULT_LANGFLOW_TOOL_REQUIREMENTS, *lines]
+    return as_sent(tool.__tool_spec__), lines if has_runner else [*cli.DEFAULT_LANGFLOW_TOOL_REQUIREMENTS, *lines]
 
 
 def connection(document: Json, where: str) -> Json:

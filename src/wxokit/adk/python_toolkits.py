@@ -14,6 +14,7 @@ from typing import Any
 from . import apart
 from .apart import PACKAGE, Json
 from .guard import allow_only
+from .specs import as_sent, bind, is_observable
 
 
 def describe_toolkit(
@@ -49,20 +50,16 @@ def _find(request: Json) -> list[Json]:
 
 
 def _described(shape: Any, module: str, tool: Any) -> Json:
-    binding, function = tool.__tool_spec__.binding.python, tool.fn.__name__
     if not module:
         raise LookupError(
-            f"the platform would call `{function}`, which is not the tool {tool.__tool_spec__.name}. "
+            f"the platform would call `{tool.fn.__name__}`, which is not the tool {tool.__tool_spec__.name}. "
             "Keep a tool under its function's own name, and give any decorator inside it functools.wraps"
         )
-    binding.function = f"{module}:{function}"
-    if tool.kind in ("agent_pre_invoke", "agent_post_invoke"):
-        binding.type = tool.kind.value
-    spec = shape.create_from_base_tool_spec(tool)
+    bind(tool, module)
     return {
-        "spec": spec.model_dump(mode="json", exclude_unset=True, exclude_none=True, by_alias=True),
+        "spec": as_sent(shape.create_from_base_tool_spec(tool)),
         "connections": [each.app_id for each in tool.expected_credentials or ()],
-        "observable": type(tool).__name__ == "ObservableTool",
+        "observable": is_observable(tool),
     }
 
 

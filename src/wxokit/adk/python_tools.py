@@ -19,6 +19,7 @@ from wxokit.runtime.redaction import Redactor
 from wxokit.runtime.secrets import secrets_in
 
 from .guard import allow_only, forbid_writes, hasten_timeouts, reach_only
+from .specs import as_sent, bind, is_observable
 
 
 class _Warnings(logging.Handler):
@@ -43,33 +44,21 @@ def _load(path: Path) -> ModuleType:
     return module
 
 
-def _is_observable(tool: Any) -> bool:
-    # Each built file has its own copy of the class.
-    return type(tool).__name__ == "ObservableTool"
-
-
-def sent_spec(tool: Any) -> Any:
-    return tool.__tool_spec__.model_dump(mode="json", exclude_unset=True, exclude_none=True, by_alias=True)
-
-
 def _describe(module: ModuleType) -> list[dict[str, Any]]:
     """Each tool as `orchestrate tools import` would send it, less the tenant's ids."""
     tools = {id(tool): tool for _, tool in inspect.getmembers(module) if isinstance(tool, PythonTool)}
     described = []
     for tool in tools.values():
-        spec, function = tool.__tool_spec__, tool.fn.__name__
-        spec.binding.python.function = f"{module.__name__}:{function}"
-        if tool.kind in ("agent_pre_invoke", "agent_post_invoke"):
-            # IBM's CLI sets this as it imports. Without it, the tenant takes a plugin for an ordinary tool.
-            spec.binding.python.type = tool.kind.value
+        bind(tool, module.__name__)
+        function = tool.fn.__name__
         bound = getattr(module, function, None)
         expected = {each.app_id: each.type for each in tool.expected_credentials}
         described.append(
             {
-                "spec": sent_spec(tool),
+                "spec": as_sent(tool.__tool_spec__),
                 "function": function,
                 "is_bound": bound is tool or bound is tool.fn,
-                "observable": _is_observable(tool),
+                "observable": is_observable(tool),
                 "credentials": {
                     app_id: [kind.value for kind in (kinds if isinstance(kinds, list) else [kinds])]
                     for app_id, kinds in expected.items()

@@ -59,10 +59,14 @@ class Bundle:
 
     def write(self, folder: Path) -> Path:
         """Write the files into a folder, and give the path of the one to import."""
-        for name, content in self.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        write_files(folder, self.files)
         return folder / f"{self.stem}.py"
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def assemble(sources: Sources, file: Path) -> Bundle:
@@ -155,11 +159,15 @@ def _loader() -> str:
     return literal((_PACKAGE / "build" / "loader.py").read_text(encoding="utf-8"))
 
 
+def runtime_files() -> dict[str, str]:
+    """The source of all of wxokit that travels with a tool, by its path."""
+    paths = [_PACKAGE / "__init__.py", *sorted((_PACKAGE / "runtime").rglob("*.py"))]
+    return {_relative(path, _PACKAGE.parent): path.read_text(encoding="utf-8") for path in paths}
+
+
 @cache
 def _runtime() -> dict[str, str]:
-    modules = {}
-    for path in [_PACKAGE / "__init__.py", *(_PACKAGE / "runtime").rglob("*.py")]:
-        relative = _relative(path, _PACKAGE.parent)
-        name = relative.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        modules[name] = embedding(relative, path.read_text(encoding="utf-8"))
-    return modules
+    return {
+        path.removesuffix(".py").removesuffix("/__init__").replace("/", "."): embedding(path, source)
+        for path, source in runtime_files().items()
+    }

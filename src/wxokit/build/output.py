@@ -7,30 +7,86 @@ import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
+import yaml
+
+from wxokit.project.adk_files import BUILT_LINE
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
+from wxokit.project.files import BUILT_FOLDER_MARK
 from wxokit.project.python_files import is_built
 from wxokit.project.specs import write_document
 from wxokit.project.tool_specs import BUILT_KEY, is_built_spec
 
-from . import AnyBuilt
+from . import Importable
+from .bundle import write_files
 from .proof import Built
+from .python_toolkits import PythonToolkit
 from .specs import BuiltSpec
-from .toolkits import BuiltToolkit, write_toolkit
+from .toolkits import BuiltToolkit, address, package_archive
 
 
-def write(built: AnyBuilt, out: Path, root: Path) -> Path:
+def write(built: Importable, out: Path, root: Path) -> Path:
     """Write into `out`, replacing only what an earlier build wrote, and give the path of the file to import."""
-    if isinstance(built, BuiltToolkit):
-        return write_toolkit(built.toolkit, out, root)
-    return _write_bundle(built, out, root) if isinstance(built, Built) else _write_spec(built, out)
+    try:
+        if isinstance(built, BuiltToolkit):
+            return _write_mcp_toolkit(built, out, root)
+        if isinstance(built, PythonToolkit):
+            return _write_python_toolkit(built, out)
+        return _write_bundle(built, out, root) if isinstance(built, Built) else _write_spec(built, out)
+    except OSError as error:
+        where = shown(Path(error.filename or out))
+        raise ProjectError(f"{where}: cannot be written: {error.strerror}. Choose another --out.") from None
+
+
+def _not_ours(path: Path) -> ProjectError:
+    return ProjectError(f"{shown(path)}: is not a file that wxokit built. Choose another --out.")
+
+
+def _toolkit_file(document: dict[str, Any], out: Path) -> Path:
+    file = out / (re.sub(r"[^\w-]+", "_", document["name"]) + ".toolkit.yaml")
+    if file.exists() and not file.read_bytes().startswith(BUILT_LINE.encode()):
+        raise _not_ours(file)
+    return file
+
+
+def _write_toolkit(file: Path, document: dict[str, Any]) -> Path:
+    text = yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False)
+    write_files(file.parent, {file.name: f"{BUILT_LINE}\n{text}".encode()})
+    return file
+
+
+def _write_mcp_toolkit(built: BuiltToolkit, out: Path, root: Path) -> Path:
+    toolkit = built.toolkit
+    file = _toolkit_file(toolkit.document, out)
+    if (package := file.with_suffix(".zip")).exists() and not file.exists():
+        raise _not_ours(package)
+    document = toolkit.document | ({"url": address(toolkit)} if toolkit.url else {})
+    if (archive := package_archive(toolkit, out, root)) is None:
+        return _write_toolkit(file, document)
+    _write_toolkit(file, document | {"package_root": package.name})
+    package.write_bytes(archive)
+    return file
+
+
+def _write_python_toolkit(built: PythonToolkit, out: Path) -> Path:
+    """Its file lists the tools, since IBM's CLI would otherwise run each module in the folder, the runtime's too."""
+    document = built.resource.document
+    file = _toolkit_file(document, out)
+    # Given a zip, IBM's CLI would replace the requirements in it.
+    folder = file.with_suffix("")
+    _clear(folder, (folder / BUILT_FOLDER_MARK).exists())
+    requirements = "".join(f"{line}\n" for line in built.requirements.lines).encode()
+    write_files(folder, {BUILT_FOLDER_MARK: b"", "requirements.txt": requirements} | built.files)
+    tools, connections = document.get("tools") or built.specs, list(dict.fromkeys(built.connections))
+    return _write_toolkit(file, document | {"package_root": folder.name, "connections": connections, "tools": tools})
 
 
 def _write_spec(built: BuiltSpec, out: Path) -> Path:
     file = out / f"{built.settings.name}.openapi.json"
     if file.exists() and not is_built_spec(file):
-        raise ProjectError(f"{shown(file)}: is not a file that wxokit built. Choose another --out.")
+        raise _not_ours(file)
     write_document(file, {BUILT_KEY: True} | built.conversion.spec)
     write_document(file.with_suffix(".report.json"), built.conversion.report)
     return file
@@ -38,15 +94,17 @@ def _write_spec(built: BuiltSpec, out: Path) -> Path:
 
 def _write_bundle(built: Built, out: Path, root: Path) -> Path:
     folder = out / built.bundle.stem
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            if not is_built(folder / f"{folder.name}.py"):
-                raise ProjectError(f"{shown(folder)}: holds files that wxokit did not build. Choose another --out.")
-            _check_owner(folder / f"{folder.name}.py", built.bundle.source, root)
-            shutil.rmtree(folder)
-        return built.bundle.write(folder)
-    except OSError as error:
-        raise ProjectError(f"{shown(folder)}: cannot be written: {error.strerror}. Choose another --out.") from None
+    if is_ours := is_built(earlier := folder / f"{folder.name}.py"):
+        _check_owner(earlier, built.bundle.source, root)
+    _clear(folder, is_ours)
+    return built.bundle.write(folder)
+
+
+def _clear(folder: Path, is_ours: bool) -> None:
+    if is_ours:
+        shutil.rmtree(folder)
+    elif folder.exists() and any(folder.iterdir()):
+        raise ProjectError(f"{shown(folder)}: holds files that wxokit did not build. Choose another --out.")
 
 
 def _check_owner(earlier: Path, source: Path, root: Path) -> None:
@@ -60,14 +118,14 @@ def _check_owner(earlier: Path, source: Path, root: Path) -> None:
         )
 
 
-def import_command(built: AnyBuilt, file: Path) -> str:
+def import_command(built: Importable, file: Path) -> str:
     """The `orchestrate` command that imports a built file, quoted for this system's shell."""
     words = ["orchestrate", *_import_words(built, file)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _import_words(built: AnyBuilt, file: Path) -> list[str]:
-    if isinstance(built, BuiltToolkit):
+def _import_words(built: Importable, file: Path) -> list[str]:
+    if isinstance(built, BuiltToolkit | PythonToolkit):
         return ["toolkits", "import", "-f", shown(file)]
     words = ["tools", "import", "-k", "python" if isinstance(built, Built) else "openapi", "-f", shown(file)]
     if isinstance(built, Built):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from wxokit.project.config import CONFIG_FILE, Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
-from wxokit.project.files import FOREIGN
+from wxokit.project.files import BUILT_FOLDER_MARK, FOREIGN
 from wxokit.project.ignores import kept_by_git
 
 from .archives import zipped
@@ -77,7 +77,7 @@ def _walk(top: Path, out: Path, root: Path) -> Iterator[Path]:
             continue
         if not entry.is_dir(follow_symlinks=False):
             yield path
-        elif path != out and not is_private(path / "_", root):
+        elif path != out and not is_private(path / "_", root) and not (path / BUILT_FOLDER_MARK).exists():
             yield from _walk(path, out, root)
 
 

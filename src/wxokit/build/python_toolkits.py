@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import wxokit
 from wxokit.adk.python_toolkits import describe_toolkit
 from wxokit.adk.refusals import AdkError
+from wxokit.project.adk_files import read_adk_file
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.resources import Resource
 from wxokit.runtime.secrets import is_secret_name
 
+from .bundle import runtime_files, write_files
 from .packages import python_package
-from .proof import without_connections
+from .proof import Tool, without_connections
 from .requirements import Requirements
 
 Json = dict[str, Any]
@@ -34,7 +35,7 @@ _EXPORT = b'\nimport_module(".runtime.connections", __name__).export_key_values(
 
 @dataclass(frozen=True)
 class PythonToolkit:
-    """`connections` are those that its tools expect, or that wxokit.toml gives their files.
+    """`connections` are those that its file lists, that its tools expect, or that wxokit.toml gives their files.
 
     `secrets` are the values in its `environment` that may be.
     """
@@ -42,15 +43,26 @@ class PythonToolkit:
     resource: Resource
     files: dict[str, bytes]
     requirements: Requirements
-    tools: list[Json]
+    tools: list[Tool]
     connections: list[str]
-    observable: bool
     secrets: frozenset[str]
     warnings: list[str]
+    cached: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.resource.label
+
+    @property
+    def specs(self) -> list[Json]:
+        """Its tools as a toolkit's file lists them."""
+        lines = self.requirements.lines
+        return [tool.spec | {"binding": tool.spec["binding"] | {"requirements": lines}} for tool in self.tools]
 
 
 def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
-    where, folder = resource.label, resource.package
+    where, folder, table = resource.label, resource.package, read_adk_file(resource.path)
+    table.require("name", str)
     if not folder or not folder.is_dir():
         raise ProjectError(f"{where}: needs `package_root`, the folder of its tools. Write its path from this file's.")
     paths, warnings = python_package(project, resource.path, folder)
@@ -58,11 +70,12 @@ def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
     files = {name: path.read_bytes() for name, path in paths.items()}
     sources = [name for name in files if name.endswith(".py") and not _NO_TOOLS.search(name)]
     if any(_USES_WXOKIT.search(files[name]) for name in sources):
-        files |= _runtime()
+        files |= {path: source.encode() for path, source in runtime_files().items()}
+        files["wxokit/__init__.py"] += _EXPORT
     modules = [name.removesuffix(".py").replace("/", ".") for name in sources]
     if odd := next((name for name in sources if not re.fullmatch(r"[\w/]+\.py", name)), None):
         raise ProjectError(f"{shown(paths[odd])}: the platform refuses this path. Use letters, digits and underscores.")
-    given = {str(key): str(value) for key, value in (resource.document.get("environment") or {}).items()}
+    given = {str(key): str(value) for key, value in table.table("environment").values.items()}
     secrets = frozenset(value for key, value in given.items() if is_secret_name(key) or not _PLAIN.fullmatch(value))
     try:
         found = _load(files, modules, requirements, given, secrets)
@@ -70,19 +83,12 @@ def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
         missing = re.search(r"^ModuleNotFoundError.*: No module named '([\w.]+)'$", str(error))
         advice = f" {requirements.explain_missing(missing[1])} Only {shown(folder)} travels." if missing else ""
         raise ProjectError("\n".join([f"{where}: the toolkit does not load: {error}.{advice}", *warnings])) from None
-    tools = [each["spec"] for each in found]
-    _check(where, [tool["name"] for tool in tools])
-    connections = [app_id for path in paths.values() for app_id in project.settings(path).connections]
+    tools = [Tool(each["spec"], each["observable"]) for each in found]
+    _check(where, [tool.name for tool in tools])
+    connections = table.texts("connections") if table.get("connections", list) else []
+    connections += [app_id for path in paths.values() for app_id in project.settings(path).connections]
     connections += [app_id for each in found for app_id in each["connections"]]
-    observable, warnings = any(each["observable"] for each in found), warnings + requirements.warnings
-    return PythonToolkit(resource, files, requirements, tools, connections, observable, secrets, warnings)
-
-
-def _runtime() -> dict[str, bytes]:
-    package = Path(wxokit.__file__).parent
-    paths = sorted((package / "runtime").rglob("*.py"))
-    files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in paths}
-    return {"wxokit/__init__.py": (package / "__init__.py").read_bytes() + _EXPORT} | files
+    return PythonToolkit(resource, files, requirements, tools, connections, secrets, warnings + requirements.warnings)
 
 
 def _load(
@@ -95,9 +101,7 @@ def _load(
     variables = without_connections(dict(os.environ)) | given
     variables |= {"WXOKIT_TRACE": "off", "PYTHON_DOTENV_DISABLED": "1"}
     with tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True) as folder:
-        for name, content in files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(content)
+        write_files(Path(folder), files)
         return describe_toolkit(Path(folder), modules, requirements.modules, variables, secrets)
 
 

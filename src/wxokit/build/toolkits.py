@@ -1,19 +1,16 @@
 """Builds an MCP toolkit from its file and its snapshot. No server is asked."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from wxokit.gateway.schemas import faults
 from wxokit.project.config import Project, expand
 from wxokit.project.documents import shown
-from wxokit.project.errors import ProjectError, suggest
+from wxokit.project.errors import suggest
 from wxokit.project.gateway_settings import GatewaySettings
 from wxokit.project.toolkit_snapshots import read_snapshot, snapshot_path
-from wxokit.project.toolkits import BUILT_LINE, Toolkit, checked_url, read_toolkit
+from wxokit.project.toolkits import Toolkit, checked_url, read_toolkit
 
 from .packages import packed, server_package
 from .proof import Tool
@@ -78,35 +75,9 @@ def address(toolkit: Toolkit) -> str:
     return checked_url(expand(toolkit.url or "", "url", shown(toolkit.path)), f"{shown(toolkit.path)}: url")
 
 
-def write_toolkit(toolkit: Toolkit, out: Path, root: Path) -> Path:
-    file = out / (re.sub(r"[^\w-]+", "_", toolkit.name) + ".toolkit.yaml")
-    package = file.with_suffix(".zip")
-    is_ours = file.read_bytes().startswith(BUILT_LINE.encode()) if file.exists() else not package.exists()
-    if not is_ours:
-        raise ProjectError(
-            f"{shown(file if file.exists() else package)}: is not a file that wxokit built. Choose another --out."
-        )
-    document = dict(toolkit.document) | ({"url": address(toolkit)} if toolkit.url else {})
-    archive = package_archive(toolkit, out, root)
-    if archive is not None:
-        document["package_root"] = package.name
-    out.mkdir(parents=True, exist_ok=True)
-    text = yaml.dump(_plain(document), Dumper=yaml.CSafeDumper, sort_keys=False)
-    file.write_text(f"{BUILT_LINE}\n{text}", encoding="utf-8", newline="\n")
-    if archive is not None:
-        package.write_bytes(archive)
-    return file
-
-
 def package_archive(toolkit: Toolkit, out: Path, root: Path) -> bytes | None:
     """A local toolkit's `package_root`, zipped. What is built into `out` stays out of it."""
     if not toolkit.package_root:
         return None
     files = server_package(toolkit.path, toolkit.package_root, out, root).files
     return toolkit.package_root.read_bytes() if toolkit.package_root.is_file() else packed(files)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(held) for key, held in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value

@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from wxokit.adk.client import Worker
 from wxokit.adk.refusals import AdkError
-from wxokit.build import AnyBuilt, build
+from wxokit.build import Importable, build
 from wxokit.build.packages import packed, python_package, server_package
 from wxokit.build.toolkits import BuiltToolkit
 from wxokit.lint import lint
@@ -20,14 +19,11 @@ from wxokit.project.config import Project, SpecSettings
 from wxokit.project.deploy_credentials import Credentials
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError, UsageError
-from wxokit.project.files import matcher
+from wxokit.project.ignores import matcher
 from wxokit.project.python_files import import_roots
 from wxokit.project.resources import Resource, find_resources
 from wxokit.project.targets import Target, find_targets
-from wxokit.project.toolkits import ToolkitFile, checked_url
-
-if TYPE_CHECKING:
-    from wxokit.build.python_toolkits import PythonToolkit
+from wxokit.project.toolkits import checked_url
 
 _READ = ("connection", "agent", "custom_agent", "knowledge_base", "flow")
 #: How many of the project's files are run at once, each in a process with the ADK.
@@ -38,8 +34,7 @@ _PROCESSES = 4
 class Prepared:
     project: Project
     credentials: Credentials
-    built: list[AnyBuilt]
-    python_toolkits: list["PythonToolkit"]
+    built: list[Importable]
     resources: list[Resource]
     #: The upload of each custom agent, by its file.
     packages: dict[Path, bytes]
@@ -65,9 +60,9 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
     warnings += carried + [f"{each.label} is not deployed. {_advice(each)}" for each in found if each.kind == "stray"]
     agents = [each.path for each in found if each.kind == "custom_agent"]
     custom = {file: python_package(project, file, file.parent) for file in agents}
-    toolkits, defined = _run(project, found)
+    defined = _run(project, found)
     resources = [each for each in (*found, *defined) if each.kind in _READ and not is_excluded(each.path)]
-    if not (targets or resources or toolkits or unsupported):
+    if not (targets or resources or unsupported):
         nothing = f"There is nothing to deploy in {project.root}. `wxokit new DIR` starts a project."
         raise ProjectError("\n".join([nothing, *warnings]))
     with Worker() as worker:
@@ -80,7 +75,7 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
         for each in servers
         if each.package_root
     ]
-    for parts in (report.built, toolkits, custom.values(), folders):
+    for parts in (report.built, custom.values(), folders):
         warnings += [warning for part in parts for warning in part.warnings]
     warnings += [
         f"{spec.label}: its server is still {spec.server}. Pass --backend, or set `server` in wxokit.toml."
@@ -89,7 +84,7 @@ def prepare(project: Project, backend: str | None = None) -> Prepared:
         if not backend
     ]
     packages = {file: packed(package.files) for file, package in custom.items()}
-    return Prepared(project, credentials, report.built, toolkits, resources, packages, warnings, unsupported)
+    return Prepared(project, credentials, report.built, resources, packages, warnings, unsupported)
 
 
 def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
@@ -105,7 +100,7 @@ def _lint(project: Project, is_excluded: Callable[[Path], bool]) -> list[str]:
 
 
 def _without_carried(found: list[Resource], targets: list[Target]) -> tuple[list[Resource], list[Target], list[str]]:
-    """Less the tool files that travel with a toolkit or a custom agent, and all else in the latter's code.
+    """Less the tool files and other code that travel with a custom agent.
 
     That is never run here. It may well be meant for deploying too, so each such file gets a warning.
     """
@@ -113,34 +108,25 @@ def _without_carried(found: list[Resource], targets: list[Target]) -> tuple[list
     code = [each for each in found if each.path.suffix == ".py"]
     definitions = files | {each.path for each in code if each.kind != "stray"}
     warnings = []
-    for holder in found:
-        if not (folder := holder.package):
-            continue
+    for holder in [each for each in found if each.kind == "custom_agent"]:
+        folder = holder.path.parent
         files = {file for file in files if not file.is_relative_to(folder)}
-        if holder.kind == "custom_agent":
-            found = [each for each in found if each not in code or not each.path.is_relative_to(folder)]
-            warnings += [
-                f"{shown(file)} only travels with {holder.label}. To deploy what it defines, move it elsewhere."
-                for file in sorted(definitions)
-                if file.is_relative_to(folder)
-            ]
+        found = [each for each in found if each not in code or not each.path.is_relative_to(folder)]
+        warnings += [
+            f"{shown(file)} only travels with {holder.label}. To deploy what it defines, move it elsewhere."
+            for file in sorted(definitions)
+            if file.is_relative_to(folder)
+        ]
     return found, [target for target in targets if not isinstance(target, Path) or target in files], warnings
 
 
-def _run(project: Project, found: list[Resource]) -> tuple[list["PythonToolkit"], list[Resource]]:
-    """The Python toolkits, and the agents and knowledge bases that are written in Python."""
-    kits = [each for each in found if each.kind == "toolkit" and each.document.get("kind") == "python"]
-    files = [each for each in found if each.kind == "definitions"]
-    if not (kits or files):
-        return [], []
-    from wxokit.build.python_toolkits import build_python_toolkit
-
+def _run(project: Project, found: list[Resource]) -> list[Resource]:
+    """The agents and knowledge bases that are written in Python."""
     with ThreadPoolExecutor(_PROCESSES) as pool:
-        toolkits = pool.map(partial(build_python_toolkit, project), kits)
-        defined = pool.map(partial(_defined, project), files)
+        defined = pool.map(partial(_defined, project), [each for each in found if each.kind == "definitions"])
         # What one file imports from another comes from both.
         once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
-        return list(toolkits), list(once.values())
+        return list(once.values())
 
 
 def _defined(project: Project, code: Resource) -> list[Resource]:
@@ -177,7 +163,7 @@ def _advice(stray: Resource) -> str:
 def _file(target: Target, project: Project) -> Path:
     if isinstance(target, SpecSettings):
         return project.root / target.source
-    return target.path if isinstance(target, ToolkitFile) else target
+    return target if isinstance(target, Path) else target.path
 
 
 def _with_backend(project: Project, backend: str) -> Project:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 
@@ -15,6 +14,7 @@ from wxokit.adk.payloads import Payload
 from wxokit.adk.tenant import Json
 from wxokit.build.archives import zipped
 from wxokit.build.proof import Built
+from wxokit.build.python_toolkits import PythonToolkit
 from wxokit.build.requirements import Requirements
 from wxokit.build.specs import BuiltSpec
 from wxokit.build.toolkits import BuiltToolkit, address, package_archive
@@ -23,14 +23,11 @@ from wxokit.project.documents import read_bytes
 from wxokit.project.errors import ProjectError
 from wxokit.project.resources import Resource
 from wxokit.project.specs import as_json
-from wxokit.project.targets import BUILT_KEY
+from wxokit.project.tool_specs import BUILT_KEY
 from wxokit.runtime.connections import sanitize
 from wxokit.runtime.secrets import is_opaque
 
 from .state import Ref
-
-if TYPE_CHECKING:
-    from wxokit.build.python_toolkits import PythonToolkit
 
 #: The fields of an agent that list names, and the kind that each names.
 AGENT_LINKS = {
@@ -134,14 +131,15 @@ def mcp_toolkit(project: Project, built: BuiltToolkit) -> ToolkitSource:
     return ToolkitSource(body, names, package_archive(toolkit, project.root / "dist", project.root), secrets)
 
 
-def python_toolkit(built: "PythonToolkit") -> ToolkitSource:
+def python_toolkit(built: PythonToolkit) -> ToolkitSource:
     body, lines = payloads.toolkit(built.resource.document, built.resource.label), built.requirements.lines
     python = body["python"]
-    python["connections"] = _bindings([*python["connections"], *built.connections])
+    python["connections"] = _bindings(built.connections)
     # As with IBM's CLI, a file that lists its tools' specs has the last word.
-    python.setdefault("tools", [each | {"binding": each["binding"] | {"requirements": lines}} for each in built.tools])
+    python.setdefault("tools", built.specs)
     archive = zipped(built.files | _requirements(*lines, payloads.ADK_REQUIREMENT) | _FORMAT)
-    return ToolkitSource(body, [each["name"] for each in python["tools"]], archive, built.secrets, built.observable)
+    observable = any(tool.observable for tool in built.tools)
+    return ToolkitSource(body, [each["name"] for each in python["tools"]], archive, built.secrets, observable)
 
 
 def connection(resource: Resource) -> ConnectionSource:

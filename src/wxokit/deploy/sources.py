@@ -7,6 +7,7 @@ from typing import Any
 
 from wxokit.adk.payloads import Payload
 from wxokit.adk.tenant import Json
+from wxokit.build.python_toolkits import PythonToolkit
 from wxokit.build.toolkits import BuiltToolkit
 from wxokit.project.config import Project
 from wxokit.project.deploy_credentials import ENVIRONMENTS, Credentials
@@ -45,10 +46,10 @@ class Sources:
         self._uploads = prepared.packages
         self.flows: list[Path] = []
         self.workspaces: dict[str, str] = {}
-        for toolkit in prepared.python_toolkits:
-            self._add_toolkit(reading.python_toolkit(toolkit), toolkit.resource.document, toolkit.resource.label)
         for built in prepared.built:
-            if isinstance(built, BuiltToolkit):
+            if isinstance(built, PythonToolkit):
+                self._add_toolkit(reading.python_toolkit(built), built.resource.document, built.label)
+            elif isinstance(built, BuiltToolkit):
                 self._add_toolkit(reading.mcp_toolkit(self.project, built), built.toolkit.document, built.label)
             else:
                 self.tools |= {

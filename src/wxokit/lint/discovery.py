@@ -8,7 +8,7 @@ from pathlib import Path
 from wxokit.project.config import CONFIG_FILE
 from wxokit.project.documents import is_present
 from wxokit.project.errors import UsageError
-from wxokit.project.files import ENVIRONMENT_MARKS, FOREIGN
+from wxokit.project.files import FOREIGN, FOREIGN_MARKS
 from wxokit.project.ignores import Ignores
 from wxokit.project.kinds import depth_of_home
 
@@ -69,7 +69,7 @@ class _Walk:
             listing.files[prefix] = is_chosen
             return
         if folder not in self._on_the_way:
-            if not ENVIRONMENT_MARKS.isdisjoint(entries) or (CONFIG_FILE in entries and not is_chosen):
+            if not FOREIGN_MARKS.isdisjoint(entries) or (CONFIG_FILE in entries and not is_chosen):
                 return
         elif ignores.has(folder, is_folder=True):
             # What is asked for by name is linted, even if git ignores it.

@@ -7,14 +7,14 @@ from pathlib import Path
 from .config import CONFIG_FILE
 from .documents import MAX_FILE_BYTES, read_bytes
 from .ignores import kept_by_git
-from .ignores import matcher as matcher
 
 #: In a project with settings, the specs here are built without being listed.
 SPECS_FOLDER = "wxo/tools/openapi/"
 FOREIGN = frozenset({"__pycache__", "node_modules", "site-packages"})
-#: A folder that holds one of these is an environment.
-ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
-_BOUNDARIES = ENVIRONMENT_MARKS | {CONFIG_FILE}
+BUILT_FOLDER_MARK = ".built-by-wxokit"
+#: A folder that holds one of these is an environment, or a copy that `wxokit build` made.
+FOREIGN_MARKS = frozenset({"pyvenv.cfg", "conda-meta", BUILT_FOLDER_MARK})
+_BOUNDARIES = FOREIGN_MARKS | {CONFIG_FILE}
 
 
 def walk(top: Path, *suffixes: str, skip: tuple[str, ...] = ("test", "tests"), ignored: bool = False) -> Iterator[Path]:

@@ -2,20 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from .adk_documents import Document, Unreadable
-from .adk_json import parse_adk_json
-from .adk_yaml import parse_adk_yaml
+from .adk_files import SUFFIXES, identify
 from .config import Project
-from .documents import MAX_FILE_BYTES, read_text, shown
-from .errors import ProjectError
+from .documents import MAX_FILE_BYTES, real_path, shown
 from .files import walk
-from .ignores import kept_by_git
-from .kinds import Kind, classify, may_be_adk_file, outline
-from .toolkits import BUILT_LINE
+from .kinds import Kind, may_be_adk_file
 
 _FLOW = re.compile(rb"(?m)^@(?:[\w.]+\.)?flow\b")
 _BUILDER = re.compile(rb"agent_builder(?:\.| import .*\b)(?:agents|knowledge_bases|toolkits|models|model_policies)\b")
@@ -35,7 +30,7 @@ class Resource:
 
     kind: Kind | Literal["definitions", "other", "stray"]
     path: Path
-    document: dict[str, Any]
+    document: dict[str, Any] = field(hash=False)
 
     @property
     def label(self) -> str:
@@ -43,15 +38,13 @@ class Resource:
 
     @property
     def package(self) -> Path | None:
-        """The folder of a custom agent's or a Python toolkit's code."""
-        if self.kind == "custom_agent":
-            return self.path.parent
-        given = self.document.get("package_root") if self.document.get("kind") == "python" else None
-        return (self.path.parent / str(given).replace("\\", "/").replace("\0", "")).resolve() if given else None
+        """The folder of a Python toolkit's code."""
+        given = self.document.get("package_root")
+        return real_path(self.path.parent, str(given)) if given else None
 
 
 def find_resources(project: Project, is_excluded: Callable[[Path], bool]) -> Iterator[Resource]:
-    for path in filter(kept_by_git(project.root), walk(project.root, ".yaml", ".yml", ".json", ".py", "skill.md")):
+    for path in walk(project.root, *SUFFIXES, ".py", "skill.md"):
         if not path.is_file() or is_excluded(path):
             continue
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -63,31 +56,8 @@ def find_resources(project: Project, is_excluded: Callable[[Path], bool]) -> Ite
                 yield from _in_python(path, data)
         elif path.suffix.lower() == ".md":
             yield from [Resource("stray", path, {})] * (path.name == "SKILL.md")
-        elif not data.startswith(BUILT_LINE.encode()):
+        else:
             yield from _read(path, data.replace(b"\0", b""))
-
-
-def read_adk_file(path: Path) -> Any:
-    """A YAML or JSON file's value, as IBM's CLI reads it. None of its text may go unread."""
-    document = _parse(path)
-    if document.surplus is not None:
-        raise _error(path, document.text, document.surplus, "A second document starts here. Give it its own file.")
-    if repeat := next((each for each in document.repeats if each.differs), None):
-        raise _error(path, document.text, repeat.span[0], f"`{repeat.key}` is given twice. Keep one.")
-    return document.data
-
-
-def _parse(path: Path) -> Document:
-    text = read_text(path)
-    try:
-        return (parse_adk_json if path.suffix.lower() == ".json" else parse_adk_yaml)(text)
-    except Unreadable as error:
-        raise _error(path, text, error.offset, f"{error.problem}. {error.remedy}") from None
-
-
-def _error(path: Path, text: str, offset: int, problem: str) -> ProjectError:
-    line = text.count("\n", 0, offset) + 1
-    return ProjectError(f"{shown(path)}:{line}: {problem}")
 
 
 def _is_in_an_adk_folder(path: Path, *more: str) -> bool:
@@ -109,17 +79,12 @@ def _in_python(path: Path, data: bytes) -> Iterator[Resource]:
 
 def _read(path: Path, data: bytes) -> Iterator[Resource]:
     is_other = bool(_OTHER_TEXT.search(data))
-    if not (may_be_adk_file(data) or is_other or _is_in_an_adk_folder(path)):
+    if not (may_be_adk_file(data) or is_other or _is_in_an_adk_folder(path)) or not (file := identify(path)):
         return
-    try:
-        # Lint has judged a repeated key, by the project's own settings.
-        document, error = _parse(path).data, None
-    except ProjectError as unreadable:
-        document, error = outline(data.decode(errors="ignore"), is_json=path.suffix.lower() == ".json"), unreadable
-    if not isinstance(document, dict):
-        return
+    # Lint has judged a repeated key, by the project's own settings.
+    _, kind, document, error = file
     keys = document.keys()
-    if kind := classify(document, path.parent.name):
+    if kind:
         if error and kind not in ("openapi", "test_case"):
             raise error
         yield Resource(kind, path, document)

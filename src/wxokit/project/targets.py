@@ -1,22 +1,23 @@
-"""Finds all that a project builds: its Python tool files, its OpenAPI specs and its MCP toolkits."""
+"""Finds all that a project builds: its Python tool files, its OpenAPI specs and its toolkits."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .adk_files import SUFFIXES, is_broken
+from .adk_files import SUFFIXES, identify, is_broken
 from .agents import Agents
 from .config import Project, SpecSettings
 from .errors import ProjectError
 from .files import SPECS_FOLDER, walk
 from .python_files import find_tool_files
-from .tool_specs import BUILT_KEY as BUILT_KEY
+from .resources import Resource
 from .tool_specs import ToolSpecs, is_spec, lists_specs
 from .toolkits import ToolkitFile, is_toolkit
 
-Target = Path | SpecSettings | ToolkitFile
+#: A `Resource` is a Python toolkit. Its tool files are targets too, since a local run builds each on its own.
+Target = Path | SpecSettings | ToolkitFile | Resource
 
 
 def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
@@ -35,17 +36,30 @@ def find_targets(project: Project, paths: Sequence[Path] = ()) -> list[Target]:
     documents = [path for folder in folders for path in walk(folder, *SUFFIXES)]
     found = _unlisted_specs(project, documents, folders)
     toolkits = set(filter(is_toolkit, [*named, *documents]))
-    loose = sorted({*named, *found} - {*configured.values(), *toolkits})
+    # A toolkit's file may lie outside the folder of its code.
+    in_python = [
+        kit
+        for kit in _python_toolkits([*named, *(walk(project.root, *SUFFIXES) if paths and folders else ()), *documents])
+        if kit.path in named
+        or any(place.is_relative_to(folder) for folder in folders for place in (kit.path, kit.package) if place)
+    ]
+    loose = sorted({*named, *found} - {*configured.values(), *toolkits, *(kit.path for kit in in_python)})
     stems = Counter([*(path.stem for path in loose), *(spec.name for spec in project.specs)])
     for path in loose:
         source = path.relative_to(project.root) if path.is_relative_to(project.root) else path
         name = re.sub(r"[^\w-]+", "_", path.stem if stems[path.stem] == 1 else source.as_posix())
         chosen.append(SpecSettings(name, source.as_posix(), label=source.as_posix()))
-    return [*files, *chosen, *map(ToolkitFile, sorted(toolkits))]
+    return [*files, *chosen, *map(ToolkitFile, sorted(toolkits)), *in_python]
 
 
 def find_toolkits(project: Project) -> list[ToolkitFile]:
     return [ToolkitFile(path) for path in walk(project.root, *SUFFIXES) if is_toolkit(path)]
+
+
+def _python_toolkits(paths: list[Path]) -> Iterator[Resource]:
+    for file in filter(None, (identify(path, "python", "kind") for path in dict.fromkeys(paths))):
+        if file.kind == "toolkit" and file.document.get("kind") == "python":
+            yield Resource("toolkit", file.path, file.document)
 
 
 def _place(spec: SpecSettings, root: Path) -> Path:

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 from zipfile import is_zipfile
 
-from .adk_files import BUILT_LINE as BUILT_LINE
 from .adk_files import identify, read_adk_file
 from .config import Project
 from .documents import Table, real_path, shown
