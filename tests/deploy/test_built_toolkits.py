@@ -45,3 +45,13 @@ def test_a_folder_that_it_did_not_build_is_kept(project):
 def test_its_tools_still_run_locally(project):
     project.write(PYTHON_TOOLKIT)
     assert project.wxokit("call", "second", "text=a").stdout.strip() == "2"
+
+
+@pytest.mark.parametrize("toolkit", [{}, PYTHON_TOOLKIT], ids=["alone", "in a toolkit"])
+def test_a_build_never_asks_the_active_environment(project, tenant, orchestrate, toolkit):
+    orchestrate()
+    agent = "from ibm_watsonx_orchestrate.agent_builder.agents import Agent\nAgent(name='a', description='Helps.')\n"
+    project.write(toolkit | {"kit/code/third.py": agent + tool("third")})
+    asked = len(tenant.requests)
+    assert "it calls the tenant as it loads" in project.wxokit("build", code=1).stderr
+    assert len(tenant.requests) == asked

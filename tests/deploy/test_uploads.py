@@ -56,3 +56,11 @@ def test_a_custom_agents_code_is_never_run(project, tenant):
     warnings = project.deploy().stderr
     assert list(tenant.snapshot()) == ["agents graph"]
     assert all(f"graph/{name}.py only travels with graph/agent.yaml" in warnings for name in ("counting", "inner"))
+
+
+@pytest.mark.parametrize("ignored", ["agents/other.yaml", "connections/api.yaml"])
+def test_an_ignored_file_that_is_needed_stops_the_deploy(project, tenant, ignored):
+    agents = {"agents/lead.yaml": agent("lead", "collaborators: [other]"), "agents/other.yaml": agent("other")}
+    project.write(PYTHON_TOOLKIT | API | agents | {".gitignore": ignored})
+    assert f"is only in {ignored}, which git ignores" in project.deploy(code=1).stderr
+    assert tenant.snapshot() == {}

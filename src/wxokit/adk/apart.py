@@ -16,16 +16,13 @@ from wxokit.runtime.redaction import Redactor
 from wxokit.runtime.secrets import secrets_in, spellings
 
 from .client import TIME_LIMIT
+from .guard import REACHING
 from .refusals import AdkError, quiet, reason
 
 Json = dict[str, Any]
 
 #: The package that a folder's files are loaded as members of.
 PACKAGE = "_wxokit_folder"
-_REACHING = frozenset(
-    "socket.connect socket.getaddrinfo socket.gethostbyname socket.sendto "
-    "subprocess.Popen os.system os.exec os.spawn os.posix_spawn os.startfile".split()
-)
 _LOGIN = ("WXO_API_KEY", "WXO_PASSWORD")
 
 
@@ -79,7 +76,7 @@ def stay_offline() -> None:
     """A file of definitions may also be a script that deploys them, and it is run for a mere plan."""
 
     def check(event: str, _: object) -> None:
-        if event in _REACHING:
+        if event in REACHING:
             raise PermissionError(
                 'it uses the network or starts a program as it loads. Put that under `if __name__ == "__main__":`'
             )

@@ -10,8 +10,9 @@ import socket
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakSet
 
 #: What a stub sends in place of an answer that never comes.
@@ -24,6 +25,8 @@ _CHANGES = frozenset(
 _LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"})
 _SENDS = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _PROGRAMS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile"})
+#: The audit events by which code reaches the network or starts a program.
+REACHING = _LOOKUPS | _SENDS | _PROGRAMS
 _LOOPBACK = "127.0.0.1"
 
 
@@ -52,6 +55,19 @@ def allow_only(allowed: Collection[str]) -> None:
         if not _is_allowed(name, allowed) and getattr(module, "__spec__", None):
             del sys.modules[name]
     sys.meta_path[:] = [_Filtered(finder, allowed) for finder in sys.meta_path]
+
+
+def forbid_tenant() -> None:
+    """From now on the ADK's code that is yet to load cannot ask the developer's active environment (2.19.1)."""
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise RuntimeError(
+            "it calls the tenant as it loads, as an Agent with no `llm` does, and a tool on the platform has no login. "
+            "Move that to a file of its own"
+        )
+
+    for name in ("ibm_watsonx_orchestrate.client.utils", "ibm_watsonx_orchestrate_clients.common.utils"):
+        vars(import_module(name))["instantiate_client"] = refuse
 
 
 def forbid_writes(*writable: str) -> None:

@@ -1,4 +1,4 @@
-"""Work that every built file would repeat as it loads, done once in the process that each of them is forked from."""
+"""The runtime that built files hold, and the work on it that is done once, in the process that they are forked from."""
 
 import builtins
 from importlib import import_module
@@ -8,15 +8,18 @@ from typing import Any
 import wxokit
 
 
+def runtime_files() -> dict[str, str]:
+    """The source of all of wxokit that travels with a tool, by its path."""
+    package = Path(wxokit.__file__).parent
+    paths = [package / "__init__.py", *sorted((package / "runtime").rglob("*.py"))]
+    return {path.relative_to(package.parent).as_posix(): path.read_text(encoding="utf-8") for path in paths}
+
+
 def prepare_forks() -> None:
     """Compiling the runtime that a built file holds is over half of a call, and its regular expressions a tenth."""
     for name in ("tool.decorator", "services"):
         import_module(f"wxokit.runtime.{name}")  # `re` keeps the patterns
-    package, real = Path(wxokit.__file__).parent, builtins.compile
-    sources = [
-        (path.read_text(encoding="utf-8"), path.relative_to(package.parent).as_posix(), "exec")
-        for path in (package / "runtime").rglob("*.py")
-    ]
+    real, sources = builtins.compile, [(source, path, "exec") for path, source in runtime_files().items()]
     # By their whole text, so a file that holds any other is compiled as usual.
     known: dict[tuple[str, ...], Any] = {source: real(*source, dont_inherit=True) for source in sources}
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from . import apart
 from .apart import PACKAGE, Json
-from .guard import allow_only
+from .guard import allow_only, forbid_tenant
 from .specs import as_sent, bind, is_observable
 
 
@@ -30,6 +30,7 @@ def _find(request: Json) -> list[Json]:
     shape = import_module("ibm_watsonx_orchestrate.agent_builder.toolkits.types").ToolkitPythonTool
     folder = request["folder"]
     os.chdir(folder)
+    forbid_tenant()
     allow_only({*request["installed"], PACKAGE, *(Path(name).stem for name in os.listdir())})
     # The folder's own copy is the one that must load.
     for name in [name for name in sys.modules if name.partition(".")[0] == "wxokit"]:

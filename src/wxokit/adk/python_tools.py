@@ -18,7 +18,7 @@ from wxokit.runtime.exits import error_for
 from wxokit.runtime.redaction import Redactor
 from wxokit.runtime.secrets import secrets_in
 
-from .guard import allow_only, forbid_writes, hasten_timeouts, reach_only
+from .guard import allow_only, forbid_tenant, forbid_writes, hasten_timeouts, reach_only
 from .specs import as_sent, bind, is_observable
 
 
@@ -139,6 +139,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         if "call" in request:
             _confine(request)
             return {"response": _call(_load(path), request["call"])}
+        forbid_tenant()
         os.environ.__class__ = _Watched
         tools = _describe(_load(path))
         return {"tools": tools, "warnings": _worded(warnings.messages, tools), "variables": sorted(_Watched.read)}

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-import wxokit
+from wxokit.adk.preparation import runtime_files
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.imports import STANDARD_LIBRARY
@@ -22,7 +22,6 @@ from .modules import Modules
 from .requirements import Requirements
 from .sources import Sources, embedded_name, embedding, literal
 
-_PACKAGE = Path(wxokit.__file__).parent
 # All that a tool on plain `@tool` needs, to get its key_value entries.
 _BARE_RUNTIME = ("wxokit.runtime.connections", "wxokit.runtime.errors")
 # IBM's CLI writes or skips these names at the top of a package root.
@@ -156,13 +155,7 @@ def _relative(path: Path, folder: Path) -> str:
 
 @cache
 def _loader() -> str:
-    return literal((_PACKAGE / "build" / "loader.py").read_text(encoding="utf-8"))
-
-
-def runtime_files() -> dict[str, str]:
-    """The source of all of wxokit that travels with a tool, by its path."""
-    paths = [_PACKAGE / "__init__.py", *sorted((_PACKAGE / "runtime").rglob("*.py"))]
-    return {_relative(path, _PACKAGE.parent): path.read_text(encoding="utf-8") for path in paths}
+    return literal(Path(__file__).with_name("loader.py").read_text(encoding="utf-8"))
 
 
 @cache

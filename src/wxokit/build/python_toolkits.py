@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wxokit.adk.preparation import runtime_files
 from wxokit.adk.python_toolkits import describe_toolkit
 from wxokit.adk.refusals import AdkError
 from wxokit.project.adk_files import read_adk_file
@@ -17,7 +18,7 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.resources import Resource
 from wxokit.runtime.secrets import is_secret_name
 
-from .bundle import runtime_files, write_files
+from .bundle import write_files
 from .packages import python_package
 from .proof import Tool, without_connections
 from .requirements import Requirements

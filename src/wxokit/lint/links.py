@@ -69,7 +69,7 @@ class Links:
         rule, what, key = _KINDS[kind]
         rule = "unknown-agent" if is_run else rule
         outside = f"If it lives only in the tenant, list it in `{key}` under [lint.external] in wxokit.toml."
-        if hidden := self._ignored().at_home(kind, name, file):
+        if hidden := self._ignored().find(kind, name, file):
             problem = f"The {what} `{name}` is only in {hidden.subject.file.shown}, {IGNORED}."
             subject.report(rule, problem, "Take that file out of .gitignore." + f" {outside}" * (not is_run))
             return None
