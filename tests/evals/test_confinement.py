@@ -159,3 +159,20 @@ def test_a_mock_whose_runs_are_kept_shuts_down_in_order(small, wxokit):
     small(MOCKED)
     wxokit("call", "get_stock", "item=a")
     assert Path("stopped").exists()
+
+
+def test_a_plain_tool_finds_the_adk_as_the_platform_has_it(small, wxokit):
+    """`observable_tool` mends `WXOFile`, which must not make a plain tool pass here and fail there."""
+    tool = """
+        from ibm_watsonx_orchestrate.agent_builder.tools import tool
+        from ibm_watsonx_orchestrate.agent_builder.tools.types import WXOFile
+        from pydantic import TypeAdapter
+
+        @tool
+        def read(url: str):
+            "Read a file."
+            return TypeAdapter(WXOFile).validate_python(url)
+    """
+    call = "{tool: read, args: {url: a}, expect: {error: positional arguments}}"
+    small({"wxo/tools/python/files.py": tool, "evals/read.yaml": f"calls: [{call}, {call}]"})
+    wxokit("eval", "evals/read.yaml")

@@ -10,7 +10,8 @@ import wxokit
 
 def prepare_forks() -> None:
     """Compiling the runtime that a built file holds is over half of a call, and its regular expressions a tenth."""
-    for name in ("tool.decorator", "services"):
+    # Not the decorator, which mends types of the ADK that a tool on plain `@tool` must find as they are.
+    for name in ("validation", "services", "tool.docstrings"):
         import_module(f"wxokit.runtime.{name}")  # `re` keeps the patterns
     package, real = Path(wxokit.__file__).parent, builtins.compile
     sources = [
