@@ -114,3 +114,23 @@ def test_a_server_that_is_no_address_is_a_spec_error():
     source = {"servers": [{"url": "//[x"}], "paths": {"/a": {"get": {}}}}
     with pytest.raises(SpecError, match="must be an http or https address"):
         convert(source, location="https://api.example.com/spec.json")
+
+
+@pytest.mark.parametrize(
+    "parameter",
+    [
+        {"$ref": "#/shared"},
+        {"in": "query", "name": "a", "schema": {"anyOf": [{"$ref": "#/shared/schema"}, {"type": "null"}]}},
+    ],
+    ids=["shared", "optional"],
+)
+def test_an_enum_that_each_operation_copies_has_a_limit(parameter):
+    spec = {
+        "openapi": "3.1.0",
+        "servers": [{"url": "http://127.0.0.1"}],
+        "paths": {f"/p{n}": {"get": {"parameters": [parameter]}} for n in range(600)},
+        "shared": {"in": "query", "name": "a", "schema": {"enum": [f"v{n}" for n in range(2_000)]}},
+    }
+    with pytest.raises(SpecError, match=r"more than 1,000,000 schemas and enum values.*Choose fewer"):
+        convert(spec)
+    assert len(convert(spec, ["/p1*"]).operations()) == 111

@@ -183,6 +183,7 @@ class Bounds:
         if "nullable" in schema and len(choices) == len(schema["allOf"]) == 1:
             # `nullable` does not reach into a member's enum.
             del schema["allOf"]
+            self.schemas.count(choices[0])
             schema.update(
                 choices[0] | schema | {"enum": [*(each for each in choices[0]["enum"] if each is not None), None]}
             )

@@ -7,7 +7,19 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from .document import MAX_DEPTH, MISSING, Document, Json, copy_data, is_true, mapping, sequence, text, too_deep
+from .document import (
+    MAX_DEPTH,
+    MISSING,
+    Document,
+    Json,
+    SpecError,
+    copy_data,
+    is_true,
+    mapping,
+    sequence,
+    text,
+    too_deep,
+)
 
 TYPES = {name: name for name in ("string", "number", "integer", "boolean", "array", "object", "null")}
 TYPES |= {
@@ -21,6 +33,8 @@ TYPES |= {
 COMBINATORS = ("allOf", "anyOf", "oneOf")
 #: The key under which a rewritten schema says what it lost. It never reaches the output.
 NOTES = "notes"
+#: How many schemas and enum values may be written out. One that operations share may be written for each.
+MOST_WRITTEN = 1_000_000
 
 _TEXTS = frozenset({"title", "description", "format"})
 _FLAGS = frozenset({"nullable", "readOnly", "writeOnly", "deprecated", "uniqueItems"})
@@ -66,6 +80,15 @@ class Schemas:
         self._lean = lean
         self._by_reference: dict[tuple[str, str], Named | None] = {}
         self._by_place: dict[tuple[str, str], Named] = {}
+        self._written = 0
+
+    def count(self, schema: Json) -> None:
+        self._written += 1 + len(sequence(schema.get("enum")))
+        if self._written > MOST_WRITTEN:
+            raise SpecError(
+                f"Its tools would hold more than {MOST_WRITTEN:,} schemas and enum values, since each needs a copy of "
+                "those that it shares. Choose fewer operations."
+            )
 
     def of(self, named: Named) -> Json:
         if named.schema is None:
@@ -78,6 +101,7 @@ class Schemas:
             return {"not": {}} if source is False else {}
         if depth > MAX_DEPTH // 2:
             raise too_deep()
+        self.count(source)
         schema: Json = {}
         depth += 1
         for key, value in source.items():
