@@ -7,7 +7,8 @@ import pytest
 from pydantic import BaseModel, Field, RootModel, Secret, SecretStr
 from typing_extensions import TypeAliasType
 
-from wxokit import ToolError, observable_tool
+from wxokit import ToolError, observable_tool, step
+from wxokit.runtime.events import current_call
 from wxokit.runtime.redaction import Redactor
 
 R = "[redacted]"
@@ -244,3 +245,27 @@ def test_every_kind_of_secret_type(annotation, events):
 
     take(x="hunter", user={"dni": "hunter2"})
     assert events()[0]["input"] == {"x": R, "user": {"dni": R}}
+
+
+def test_each_of_thousands_of_secrets_stays_hidden_and_a_text_is_searched_for_few(events):
+    @step
+    def issue(number: int):
+        return {"token": f"pass/{number:05}", "pin": 700_000 + number}
+
+    @observable_tool
+    def issue_all():
+        """Repeat secrets of the first step and the last under harmless names."""
+        for number in range(1_000):
+            issue(number)
+        assert len(set(current_call.get().redactor.suspects("was pass/00500"))) < 100
+        return ["was pass/00000", "was pass%2F00999", 700_999, "was pass/01000", 701_000]
+
+    issue_all.fn()
+    assert events()[-1]["output"] == [f"was {R}", f"was {R}", R, "was pass/01000", 701_000]
+
+
+def test_a_secret_structure_is_learned_however_many_secrets_came_before():
+    redactor = Redactor()
+    for number in range(3_000):
+        redactor.learn(f"early-{number}")
+    assert redactor.clean({"credentials": {"user": "late-one"}, "note": "late-one"}) == {"credentials": R, "note": R}

@@ -94,6 +94,7 @@ class Call:
             self.trace_id, self.parent_id, self.case_id = parent.trace_id, parent.span_id, parent.case_id
             self.redactor.names |= parent.redactor.names
             self.redactor.secrets |= parent.redactor.secrets
+            self.redactor.index = parent.redactor.index
 
     @property
     def traceparent(self) -> str:

@@ -11,7 +11,7 @@ _MOST_ITEMS = 100_000
 _SPELLED_OUT = frozenset({"datetime", "decimal", "fractions", "ipaddress", "pathlib", "pydantic", "uuid"})
 
 
-def as_plain(value: Any, on_secret: Callable[[Any], None]) -> object:
+def as_plain(value: Any, on_secret: Callable[[Any], object]) -> object:
     """The top level of any object as a JSON type. Never its `repr`, which could hold anything."""
     try:
         return _top_level(value, on_secret)
@@ -19,7 +19,7 @@ def as_plain(value: Any, on_secret: Callable[[Any], None]) -> object:
         return f"[{type(value).__name__}]"
 
 
-def _top_level(value: Any, on_secret: Callable[[Any], None]) -> object:
+def _top_level(value: Any, on_secret: Callable[[Any], object]) -> object:
     kind = type(value)
     if isinstance(value, Enum):
         return value.value

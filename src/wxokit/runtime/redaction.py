@@ -18,6 +18,8 @@ _is_word = re.compile(r"[\w.@-]{0,18}").fullmatch
 _PLAIN, _SECRET, _SUSPECT = range(3)
 # Text is searched this far past the place where it is cut, so that no secret is cut into a piece too short to know.
 _MARGIN = 512
+# Up to this many secrets, it is quickest to search a text for each.
+_FEW = 64
 
 
 def field_names(names: Iterable[str]) -> frozenset[str]:
@@ -55,13 +57,17 @@ _keys = lru_cache(maxsize=256)(_Keys)
 
 
 class Redactor:
-    """Hides secrets, and remembers each one that it meets so that it is also hidden where it is repeated."""
+    """Hides secrets, and remembers each one that it meets so that it is also hidden where it is repeated.
 
-    __slots__ = ("names", "secrets")
+    Once `secrets` has a few, the rest go in `index`, each under four of its characters that few others are under.
+    """
+
+    __slots__ = ("index", "names", "secrets")
 
     def __init__(self, names: frozenset[str] = frozenset(), secrets: frozenset[str] = frozenset()) -> None:
         self.names = names
         self.secrets = secrets
+        self.index: dict[str, set[str]] = {}
 
     def is_secret(self, name: str) -> bool:
         return is_secret_name(name[-100:]) or (bool(self.names) and _folded(name) in self.names)
@@ -75,7 +81,7 @@ class Redactor:
             copy = copier.object(value, 1) if type(value) is dict else copier.copy(value, 0)
             kept = "\n".join(copier.texts)
         # One search of all that was kept finds the secrets that are known by now, and there are seldom any.
-        for secret in self.secrets:
+        for secret in self.suspects(kept) if self.index else self.secrets:
             if secret in kept:
                 return _Copier(self, text_limit, value_limit, False).copy(value, 0)
         return copy
@@ -87,25 +93,45 @@ class Redactor:
             return REDACTED
         return self.clean(value, text_limit, value_limit)
 
-    def learn(self, value: object, depth: int = 0) -> None:
-        """Note a secret value, or those near the top of a secret structure."""
-        if isinstance(value, str):
+    def suspects(self, text: str) -> Iterable[str]:
+        """The known secrets that a text may hold."""
+        if not self.index:
+            return self.secrets
+        pieces = {text[start : start + 4] for start in range(len(text) - 3)}
+        return self.secrets.union(*filter(None, map(self.index.get, pieces)))
+
+    def _note(self, secret: str) -> None:
+        forms = spellings(secret[:TEXT_LIMIT])
+        if len(self.secrets) < _FEW:
             # Rebound and not updated, since another thread of the same call may be reading it.
-            self.secrets |= spellings(value[:TEXT_LIMIT])
+            self.secrets |= forms
+            return
+        for form in forms:
+            # From its end, where numbered secrets differ.
+            pieces = [form[end - 4 : end] for end in range(len(form), 3, -1 - len(form) // 16)]
+            held = [self.index.get(piece, ()) for piece in pieces]
+            if not any(form in each for each in held):
+                self.index.setdefault(pieces[held.index(min(held, key=len))], set()).add(form)
+
+    def learn(self, value: object, depth: int = 0, room: int = 2_000) -> int:
+        """Note a secret value, or those near the top of a secret structure. Gives how many more there is `room` for."""
+        if isinstance(value, str):
+            self._note(value)
         elif isinstance(value, int):
             if not isinstance(value, bool) and value.bit_length() < 256:
-                self.learn(str(value))
-        elif depth < 3 and len(self.secrets) < 2_000:
+                self._note(str(value))
+        elif depth < 3:
             plain = as_plain(value, self.learn)
             members = plain.values() if isinstance(plain, dict) else plain if isinstance(plain, list) else [plain]
             for member in islice(members, 50):
-                if member is not None:
-                    self.learn(member, depth + 1)
+                if member is not None and room > 0:
+                    room = self.learn(member, depth + 1, room)
+        return room - 1
 
     def scrub(self, text: str, *, by_name: bool = True) -> str:
         """The text with its secrets replaced. Without `by_name`, only those that are known or token-shaped."""
         spans = []
-        for secret in self.secrets:
+        for secret in self.suspects(text):
             end = 0
             while (start := text.find(secret, end)) >= 0:
                 spans.append((start, end := start + len(secret)))
@@ -113,9 +139,10 @@ class Redactor:
             found = [(start, end, True) for start, end in shaped_spans(text)]
             if by_name:
                 found += labelled_spans(text, self.is_secret)
-            spans += [(start, end) for start, end, _ in found]
-            if sure := [spellings(text[start:end][:TEXT_LIMIT]) for start, end, is_sure in found if is_sure]:
-                self.secrets = self.secrets.union(*sure)
+            for start, end, is_sure in found:
+                spans.append((start, end))
+                if is_sure:
+                    self._note(text[start:end])
         if spans:
             pieces: list[str] = []
             position = 0
@@ -181,7 +208,7 @@ class _Copier:
         if -1000 < value < 1000:
             return value
         self.texts.append(spelled := repr(value))
-        return REDACTED if spelled in self.redactor.secrets else value
+        return REDACTED if spelled in self.redactor.suspects(spelled) else value
 
     def array(self, value: list[Any], depth: int) -> list[Any]:
         if len(value) == 2 and type(value[0]) is str and self.names_a_header(value[0]):
