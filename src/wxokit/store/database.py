@@ -1,20 +1,21 @@
 """The store: events are added and never changed, and leave only when they are pruned."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, delete, func, insert, select, tuple_
 
 from wxokit.runtime.destinations import Event
+from wxokit.runtime.secrets import case_alias
 
 from .engines import Database
 from .jsonl import EventFile
 from .reading import PAGE, Reading
 from .rows import Row, as_key, inserts, row
 from .sqlite import PATIENCE
-from .tables import events, imports
+from .tables import UNINDEXED_TIME, events, imports
 
 
 def timestamp(moment: datetime) -> str:
@@ -24,8 +25,8 @@ def timestamp(moment: datetime) -> str:
 
 def in_case(case_id: str) -> ColumnElement[bool]:
     """Whole traces belong to a case, since a call may learn its case only after it has started."""
-    named = events.alias()
-    return events.c.trace_id.in_(select(named.c.trace_id).where(named.c.case_id == as_key(case_id)))
+    named, names = events.alias(), {as_key(case_id), case_alias(case_id) or as_key(case_id)}
+    return events.c.trace_id.in_(select(named.c.trace_id).where(named.c.case_id.in_(names)))
 
 
 class Store(Database, Reading):
@@ -42,9 +43,7 @@ class Store(Database, Reading):
         self.append_rows(list(map(row, batch)))
 
     def append_rows(self, rows: Sequence[Row]) -> None:
-        with self.transaction() as connection:
-            if not self.path:
-                connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{PATIENCE}s'")
+        with self.transaction(PATIENCE) as connection:
             for statement, values in inserts(rows, "?" if self.path else "%s"):
                 connection.exec_driver_sql(statement, values)
 
@@ -66,39 +65,55 @@ class Store(Database, Reading):
             connection.execute(delete(imports).where(mark))
             connection.execute(insert(imports).values(file=name, position=file.position))
 
-    def traces_with(self, trace_id: str, case_id: str | None) -> dict[str, str]:
-        """That trace and those of that case, each with the time of its last event."""
-        which = events.c.trace_id == as_key(trace_id)
-        last = select(events.c.trace_id, func.max(events.c.ts)).group_by(events.c.trace_id)
+    def traces_of(self, case_ids: Collection[str]) -> dict[str, set[str]]:
+        """The traces of each of these cases."""
+        found: dict[str, set[str]] = {as_key(case_id): set() for case_id in case_ids}
+        pairs = select(events.c.case_id, events.c.trace_id).distinct().where(events.c.case_id.in_(found))
         with self.transaction() as connection:
-            return {
-                trace: ts
-                for each in ([which, in_case(case_id)] if case_id else [which])
-                for trace, ts in connection.execute(last.where(each))
-            }
+            for case_id, trace_id in connection.execute(pairs):
+                found[case_id].add(trace_id)
+        return {case_id: found[as_key(case_id)] for case_id in case_ids}
+
+    def traces_since(self, moment: datetime, trace_ids: Iterable[str]) -> set[str]:
+        """Those of these traces that have had an event since then."""
+        found, left = set[str](), iter(trace_ids)
+        recent = select(events.c.trace_id).distinct().where(timestamp(moment) <= UNINDEXED_TIME)
+        with self.transaction() as connection:
+            while page := list(islice(left, PAGE)):
+                found.update(connection.scalars(recent.where(events.c.trace_id.in_(page))))
+        return found
 
     def prune(self, before: datetime, *, keep: Container[str] = (), dry_run: bool = False) -> int:
         """Delete the cases, and the traces with no case, that have had no event since then. Returns how many events.
 
         The traces in `keep` stay.
         """
-        order, count = (events.c.ts, events.c.seq), 0
-        page = old = _old(timestamp(before)).order_by(*order).limit(PAGE)
+        cutoff, count = timestamp(before), 0
+        order = events.c.ts, events.c.seq
+        page = old = select(*order, events.c.trace_id).where(events.c.ts < cutoff).order_by(*order).limit(PAGE)
+        # Each trace is judged once, since that reads all of its events.
+        judged: set[str] = set()
         while True:
             # In short transactions, so that writers get their turn.
             with self.transaction() as connection:
                 if not (rows := connection.execute(page).all()):
                     return count
-                going = [each.seq for each in rows if each.trace_id not in keep]
+                traces = {each.trace_id for each in rows if each.trace_id not in keep} - judged
+                sizes = dict(connection.execute(_old(traces, cutoff)).all())
                 if not dry_run:
-                    connection.execute(delete(events).where(events.c.seq.in_(going)))
-            count, last = count + len(going), rows[-1]
+                    connection.execute(delete(events).where(events.c.trace_id.in_(sizes), cutoff > UNINDEXED_TIME))
+            judged |= traces if dry_run else traces.difference(sizes)
+            count, last = count + sum(sizes.values()), rows[-1]
             page = old.where(events.c.ts >= last.ts, tuple_(*order) > (last.ts, last.seq))
 
 
-def _old(before: str) -> "Select[int, str, str]":
-    """The events of traces that are neither recent themselves, nor part of a case that is."""
-    sibling, in_same_case = events.alias(), events.alias()
-    case_is_recent = exists().where(in_same_case.c.case_id == sibling.c.case_id, in_same_case.c.ts >= before)
-    is_kept = exists().where(sibling.c.trace_id == events.c.trace_id, or_(sibling.c.ts >= before, case_is_recent))
-    return select(events.c.seq, events.c.ts, events.c.trace_id).where(events.c.ts < before, ~is_kept)
+def _old(traces: set[str], before: str) -> "Select[str, int]":
+    """Those that are neither recent themselves, nor part of a case that is, each with its number of events."""
+    in_same_case = events.alias()
+    last_of_case = select(func.max(in_same_case.c.ts)).where(in_same_case.c.case_id == events.c.case_id)
+    return (
+        select(events.c.trace_id, func.count())
+        .where(events.c.trace_id.in_(traces))
+        .group_by(events.c.trace_id)
+        .having(func.max(func.coalesce(last_of_case.scalar_subquery(), events.c.ts)) < before)
+    )
