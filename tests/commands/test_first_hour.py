@@ -115,6 +115,17 @@ def test_the_timeline_keeps_a_token_that_was_set_out_of_its_output(root):
             process.terminate()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_the_timeline_stops_cleanly_as_soon_as_it_has_said_where_it_is(root):
+    with subprocess.Popen([sys.executable, "-m", "wxokit", "ui", "--port", "0"], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline().startswith(b"http://127.0.0.1:")
+            process.terminate()
+            assert process.wait(timeout=60) == 0
+        finally:
+            process.kill()
+
+
 def test_a_broken_tool_fails_only_what_uses_it(wxokit, write):
     write(TWO_TOOLS)
     for command in ("check", "eval"):
@@ -197,7 +208,7 @@ def test_a_new_project_carries_the_wxokit_that_its_ci_installs(scaffold, tmp_pat
     assert (tmp_path / "again/vendor" / wheel.name).read_bytes() == wheel.read_bytes()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs the C locale and links")
+@pytest.mark.skipif(not Path("/usr/share/i18n/locales/es_ES").exists(), reason="needs glibc's locale sources")
 def test_with_no_utf8_locale_no_shell_and_no_fork_under_accented_paths(root, write, tmp_path):
     home = tmp_path / "entorno de María"
     venv.create(home, symlinks=True)
@@ -208,10 +219,14 @@ def test_with_no_utf8_locale_no_shell_and_no_fork_under_accented_paths(root, wri
     (packages / "wxokit").symlink_to(Path(package.__file__).parent)
     (packages / "no_fork.pth").write_text("import os; vars(os).pop('fork', None)\n")
     environment = {"HOME": str(home), "PATH": str(tmp_path / "nothing"), "PYTHONIOENCODING": "cp1252"}
-    environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONDONTWRITEBYTECODE": "1"}
+    # Not the C locale, in which Python uses UTF-8 by itself.
+    subprocess.run(["localedef", "-i", "es_ES", "-f", "ISO-8859-1", tmp_path / "es_ES"], check=True)
+    environment |= {"LOCPATH": str(tmp_path), "LC_ALL": "es_ES", "PYTHONDONTWRITEBYTECODE": "1"}
+    probe = [home / "bin/python", "-c", "print(open(0).encoding, end='')"]
+    assert subprocess.check_output(probe, env=environment, input=b"") == b"ISO-8859-1"
 
     def run(*words, typed=""):
-        command = [home / "bin/python", "-m", "wxokit", *words]
+        command = [home / "bin/python", "-m", "wxokit", *(word.encode("latin-1") for word in words)]
         done = subprocess.run(command, env=environment, input=typed.encode(), capture_output=True)
         assert done.returncode == 0, done
         return done.stdout.decode("cp1252")
@@ -223,7 +238,9 @@ def test_with_no_utf8_locale_no_shell_and_no_fork_under_accented_paths(root, wri
         {
             "wxo/tools/python/es_tools.py": TOOL.format(name="saludar"),
             "wxo/agents/es.yaml": "{spec_version: v1, kind: native, name: es, description: Señor., tools: [saludar]}",
-            "evals/señal.yaml": "calls: [{tool: saludar, args: {nombre: Muñoz}, expect: {result: '¡Hola, Muñoz! ✓'}}]",
+            os.fsdecode(
+                "evals/señal.yaml".encode("latin-1")
+            ): "calls: [{tool: saludar, args: {nombre: Muñoz}, expect: {result: '¡Hola, Muñoz! ✓'}}]",
         }
     )
     assert "Señas" in (root / "wxo/tools/mcp/crm.yaml").read_text(encoding="utf-8")

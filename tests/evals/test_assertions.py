@@ -334,6 +334,15 @@ def test_ibms_goals_give_the_order_even_through_a_text(run, model):
     assert "goals go round in a circle" in run(case).problems[0]
 
 
+def test_ibms_goals_have_a_limit(run):
+    def chain(count):
+        goals = [{"type": "text", "name": str(n), "keywords": ["done"]} for n in range(count)]
+        return IBM_CASE | {"goal_details": goals, "goals": {str(n): [str(n + 1)] for n in range(count - 1)}}
+
+    assert run(chain(200)).problems == []
+    assert "goal_details has 201 goals, and the limit is 200" in run(chain(201)).problems[0]
+
+
 def test_the_model_plays_the_user_of_ibms_story(run, model, remote):
     replies = "What is your username?", "It is jperez.", reset(), "Done, jperez."
     assert run(IBM_CASE | {"max_user_turns": 3}, model(*replies)).problems == []

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -34,9 +33,6 @@ _COMMANDS = {
 class _Commands(click.Group):
     def __call__(self, *args: Any, **options: Any) -> Any:
         """Run as the process's own program."""
-        if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
-            # In a bare C locale Python garbles accents in arguments, and loads no C module from a path that has one.
-            os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
         # Most of a command is imports, which leave little garbage. Looking for it was a fifth of their time.
         gc.set_threshold(100_000)
         try:

@@ -3,7 +3,7 @@ import secrets
 import signal
 import socket
 import tempfile
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -59,12 +59,13 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
             raise ProjectError(str(error)) from None
         # An access log would hold the token.
         config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=5)
-        # uvicorn ends by raising again the signal that stopped it. As an exception, it lets the files be cleaned up.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            # Whoever set a token knows it, and this output may be a log.
-            result(f"{address}/" if given else f"{address}/?token={token}")
-            uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        # uvicorn holds the signals only while it serves, and then raises them again, which would skip the clean-up.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        # Whoever set a token knows it, and this output may be a log.
+        result(f"{address}/" if given else f"{address}/?token={token}")
+        server.run([listener])
 
 
 def _timeline(stack: ExitStack, log: BinaryIO | None, address: str) -> partial[Starlette]:

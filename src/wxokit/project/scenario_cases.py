@@ -12,6 +12,8 @@ _LABELS = ("dataset_name", "tags")
 _RULES = ("strict", "optional", "ignore", "fuzzy")
 _UNCHECKED = ("tool_response", "conversational_search")
 _USER_TURNS = 5
+# Each goal is compared with every other, and with every call.
+_MOST_GOALS = 200
 
 
 def whole_number(table: Table, key: str, least: int, most: int = 1_000_000) -> int | None:
@@ -25,6 +27,8 @@ def read_test_case(path: Path) -> Scenario:
     case = read_json(path)
     case.allow(*_KEYS, *_LABELS, "file_upload")
     details = [Table(each, path, f"goal_details[{n}]") for n, each in enumerate(case.require("goal_details", list))]
+    if len(details) > _MOST_GOALS:
+        raise case.error(f"has {len(details)} goals, and the limit is {_MOST_GOALS}. Split the case", "goal_details")
     goals = {goal.require("name", str): goal for goal in details}
     if len(goals) < len(details):
         raise case.error("gives two goals one name. Rename one", "goal_details")
