@@ -150,6 +150,11 @@ def test_a_scenarios_mock_gets_none_of_the_developers_credentials(small, wxokit,
     seen = {"ERP_TOKEN": None, "WXOKIT_MODEL_KEY": None, "WXO_CONNECTION_erp_url": None, "ERP_REGION": "real"}
     for name in seen:
         monkeypatch.setenv(name, "real")
+    addresses = {"DATABASE_URL": "postgresql://app:pw@127.0.0.1/app", "ODBC": "Server=127.0.0.1;Pwd=pw"}
+    plain = {"ERP_URL": "http://127.0.0.1:1/users/@me"}
+    for name, value in (addresses | plain).items():
+        monkeypatch.setenv(name, value)
+    seen |= dict.fromkeys(addresses) | plain
     steps = [("get_stock", {"item": name}, {"result": {"value": value}}) for name, value in seen.items()]
     small(MOCKED | {"evals/a.yaml": calls(*steps)})
     wxokit("eval")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -13,10 +14,15 @@ from wxokit.adk.client import APART
 from wxokit.build.proof import without_connections
 from wxokit.runtime.secrets import is_secret_name
 
+_URL_WITH_PASSWORD = re.compile(r"://[^\s/:@]*:(?!\d+/)\S+@|(?i:\b(?:password|pwd)=)")
+
 
 def _without_credentials(variables: dict[str, str]) -> dict[str, str]:
-    kept = without_connections(variables).items()
-    return {name: value for name, value in kept if not (is_secret_name(name) or name.upper().endswith("_KEY"))}
+    return {
+        name: value
+        for name, value in without_connections(variables).items()
+        if not (is_secret_name(name) or name.upper().endswith("_KEY") or _URL_WITH_PASSWORD.search(value))
+    }
 
 
 class Launcher:

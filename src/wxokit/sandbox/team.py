@@ -85,7 +85,9 @@ class Team:
         self._members: dict[str, Member] = {}
         agent = agents.get(name)
         if agent.kind != "native":
-            raise ProjectError(f"{shown(agent.path)}: {name} is an {agent.kind} agent. Only a native one runs locally.")
+            raise ProjectError(
+                f"{shown(agent.path)}: the kind of {name} is {agent.kind!r}. Only a native one runs locally."
+            )
         self.leader = self._member(agent, ())
 
     def _member(self, agent: Agent, above: tuple[str, ...]) -> Member:
