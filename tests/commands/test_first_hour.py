@@ -126,6 +126,16 @@ def test_the_timeline_stops_cleanly_as_soon_as_it_has_said_where_it_is(root):
             process.kill()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere variables are always Unicode")
+def test_a_credential_that_the_locale_cannot_hold_is_not_taken_for_a_crash(wxokit, write, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    monkeypatch.setenv("PYTHONUTF8", "0")
+    config = '[tools."good_tools.py"]\nconnections = ["shop"]'
+    secrets = '[shop.local]\nNOTE = "días"'
+    write({"good_tools.py": TOOL.format(name="good"), "wxokit.toml": config, "wxokit.secrets.toml": secrets})
+    assert "ascii lacks. Set PYTHONUTF8=1" in wxokit("call", "good", code=1).output
+
+
 def test_a_broken_tool_fails_only_what_uses_it(wxokit, write):
     write(TWO_TOOLS)
     for command in ("check", "eval"):

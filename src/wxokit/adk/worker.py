@@ -26,7 +26,11 @@ from .preparation import prepare_forks  # noqa: E402
 
 def _answer(line: bytes) -> bytes:
     request: dict[str, Any] = json.loads(line)
-    answer = openapi_tools.answer(request) if "specs" in request else python_tools.answer(request)
+    try:
+        answer = openapi_tools.answer(request) if "specs" in request else python_tools.answer(request)
+    except UnicodeEncodeError as error:  # from before the tool ran, since its own errors are answers
+        message = f"A credential or a path has a character that the locale's {error.encoding} lacks. Set PYTHONUTF8=1."
+        answer = {"error": {"type": type(error).__name__, "message": message}}
     sys.stdout.flush()
     return json.dumps(answer).encode() + b"\n"
 
