@@ -12,6 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from . import apart
 from .apart import Json
 
@@ -45,10 +47,15 @@ def _compile(request: Json) -> list[Json]:
     wrapper = import_module("ibm_watsonx_orchestrate.flow_builder.flows.decorators").FlowWrapper
     builder.instantiate_client = lambda *_, **__: _Tools(request["tools"])
     _repeat_ids(f"{request['name']}.py")
+    apart.stay_offline()
     sys.path += [str(Path(request["folder"]).parent), *request["folders"]]
     module = apart.load(request["folder"], request["name"])
     flows = {id(each): each for _, each in inspect.getmembers(module) if isinstance(each, wrapper)}
     models = [each().to_json() for each in flows.values() if each.func.__module__ == module.__name__]
+    # Some nodes leave the ADK's own objects in, which its CLI then sends in this way.
+    models = TypeAdapter(list[Json]).dump_python(
+        models, mode="json", exclude_unset=True, exclude_none=True, by_alias=True
+    )
     return [model | {"metadata": {"source_kind": "adk/python"} | (model.get("metadata") or {})} for model in models]
 
 
