@@ -150,6 +150,11 @@ def test_a_scenarios_mock_gets_none_of_the_developers_credentials(small, wxokit,
     seen = {"ERP_TOKEN": None, "WXOKIT_MODEL_KEY": None, "WXO_CONNECTION_erp_url": None, "ERP_REGION": "real"}
     for name in seen:
         monkeypatch.setenv(name, "real")
+    addresses = {"DATABASE_URL": "postgresql://app:pw@127.0.0.1/app", "ODBC": "Server=127.0.0.1;Pwd=pw"}
+    plain = {"ERP_URL": "http://127.0.0.1:1/users/@me"}
+    for name, value in (addresses | plain).items():
+        monkeypatch.setenv(name, value)
+    seen |= dict.fromkeys(addresses) | plain
     steps = [("get_stock", {"item": name}, {"result": {"value": value}}) for name, value in seen.items()]
     small(MOCKED | {"evals/a.yaml": calls(*steps)})
     wxokit("eval")
@@ -159,3 +164,20 @@ def test_a_mock_whose_runs_are_kept_shuts_down_in_order(small, wxokit):
     small(MOCKED)
     wxokit("call", "get_stock", "item=a")
     assert Path("stopped").exists()
+
+
+def test_a_plain_tool_finds_the_adk_as_the_platform_has_it(small, wxokit):
+    """`observable_tool` mends `WXOFile`, which must not make a plain tool pass here and fail there."""
+    tool = """
+        from ibm_watsonx_orchestrate.agent_builder.tools import tool
+        from ibm_watsonx_orchestrate.agent_builder.tools.types import WXOFile
+        from pydantic import TypeAdapter
+
+        @tool
+        def read(url: str):
+            "Read a file."
+            return TypeAdapter(WXOFile).validate_python(url)
+    """
+    call = "{tool: read, args: {url: a}, expect: {error: positional arguments}}"
+    small({"wxo/tools/python/files.py": tool, "evals/read.yaml": f"calls: [{call}, {call}]"})
+    wxokit("eval", "evals/read.yaml")

@@ -17,7 +17,8 @@ def runtime_files() -> dict[str, str]:
 
 def prepare_forks() -> None:
     """Compiling the runtime that a built file holds is over half of a call, and its regular expressions a tenth."""
-    for name in ("tool.decorator", "services"):
+    # Not the decorator, which mends types of the ADK that a tool on plain `@tool` must find as they are.
+    for name in ("validation", "services", "tool.docstrings"):
         import_module(f"wxokit.runtime.{name}")  # `re` keeps the patterns
     real, sources = builtins.compile, [(source, path, "exec") for path, source in runtime_files().items()]
     # By their whole text, so a file that holds any other is compiled as usual.
