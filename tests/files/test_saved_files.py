@@ -156,6 +156,13 @@ def test_another_spelling_gives_the_same(read, name, old, new):
     assert read(name, edited(name, old, new)) == read(name, CLEAN[name])
 
 
+def test_a_scenario_that_would_be_passed_over_is_an_error(read, tmp_path):
+    assert "Name it a.yaml." in error_of(read, "evals/a.yaml", CLEAN["evals/a.yaml"], "evals/a.yaml.txt")
+    (tmp_path / "evals/a.yaml.txt").unlink()
+    (tmp_path / "evals/linked").symlink_to("../common")
+    assert "evals/linked: is a link" in error_of(read, "evals/a.yaml", CLEAN["evals/a.yaml"], "common/a.yaml")
+
+
 def test_escapes_that_are_meant_are_kept(read):
     entries = (
         r'pem = "-----BEGIN KEY-----\nabc\n"',

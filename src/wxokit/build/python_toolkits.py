@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from wxokit.adk.preparation import runtime_files
-from wxokit.adk.python_toolkits import describe_toolkit
-from wxokit.adk.refusals import AdkError
 from wxokit.project.adk_files import read_adk_file
 from wxokit.project.config import Project
 from wxokit.project.documents import shown
@@ -62,6 +60,9 @@ class PythonToolkit:
 
 
 def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
+    # It loads pydantic, which no other build needs.
+    from wxokit.adk.refusals import AdkError
+
     where, folder, table = resource.label, resource.package, read_adk_file(resource.path)
     table.require("name", str)
     if not folder or not folder.is_dir():
@@ -99,6 +100,8 @@ def _load(
     given: dict[str, str],
     secrets: frozenset[str],
 ) -> list[Json]:
+    from wxokit.adk.python_toolkits import describe_toolkit
+
     variables = without_connections(dict(os.environ)) | given
     variables |= {"WXOKIT_TRACE": "off", "PYTHON_DOTENV_DISABLED": "1"}
     with tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True) as folder:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .documents import Table
+from .documents import Table, shown
 from .errors import ProjectError, UsageError, suggest
 from .files import glance, walk
 from .scenario_cases import read_test_case, whole_number
@@ -47,8 +47,24 @@ def find_scenarios(root: Path, paths: Sequence[Path] = ()) -> list[Path]:
         if not path.is_relative_to(root):
             raise UsageError(f"{given} is outside the project at {root}. Run the command once for each.")
         folder = root / "evals" if path == root else path
-        found += [path] if path.is_file() else filter(is_scenario, walk(folder, *SUFFIXES, skip=(), ignored=True))
+        found += [path] if path.is_file() else _scenarios_in(folder)
     return list(dict.fromkeys(found))
+
+
+def _scenarios_in(top: Path) -> list[Path]:
+    """One that would be passed over by mistake is an error, since its run would seem to have passed."""
+
+    def listed(folder: Path, *suffixes: str) -> list[Path]:
+        return list(filter(is_scenario, walk(folder, *suffixes, skip=(), ignored=True)))
+
+    for path in listed(top, ".yaml.txt", ".yml.txt"):
+        raise ProjectError(f"{shown(path)}: is not read under that name. Name it {path.stem}.")
+    for folder, names, _ in os.walk(top):
+        names[:] = [name for name in names if not name.startswith(".")]
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in names)):
+            if not link.resolve().is_relative_to(top) and listed(link, *SUFFIXES):
+                raise ProjectError(f"{shown(link)}: is a link to a folder, and is not followed. Copy its scenarios in.")
+    return listed(top, *SUFFIXES)
 
 
 def read_scenario(path: Path) -> Scenario:
