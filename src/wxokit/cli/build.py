@@ -21,7 +21,7 @@ from .console import progress, result
     help="Where to write. By default, dist/ in the project.",
 )
 def command(paths: tuple[Path, ...], out: Path | None) -> None:
-    """Build each tool file, spec and MCP toolkit into DIR, and print the `orchestrate` command that imports it.
+    """Build each tool file, spec and toolkit into DIR, and print the `orchestrate` command that imports it.
 
     A PATH is a tool file, a spec, a toolkit, or a folder to search. By default the whole project is built.
     """
