@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from wxokit.adk.client import Worker
 from wxokit.project.config import Project
@@ -34,11 +34,16 @@ class ReportOf(Generic[T]):
 Report = ReportOf[AnyBuilt]
 
 
+@overload
+def build(project: Project, targets: Sequence[Target], worker: Worker) -> Report: ...
+@overload
+def build(
+    project: Project, targets: Sequence[Target], worker: Worker, *, for_import: Literal[True]
+) -> ReportOf[Importable]: ...
 def build(project: Project, targets: Sequence[Target], worker: Worker, *, for_import: bool = False) -> ReportOf[Any]:
     """Build these in memory. One that fails does not stop the others.
 
     Only `for_import` must each server be known, and is a Python toolkit built whole, in place of its tool files.
-    Otherwise this is a `Report`, and all in it can run locally.
     """
     report = ReportOf[Importable]()
     owners: dict[str, str] = {}

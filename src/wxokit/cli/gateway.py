@@ -8,6 +8,7 @@ import click
 from wxokit.project.history import trace_setting
 
 from .console import progress, result
+from .listening import listen
 from .place import current_project
 
 
@@ -31,7 +32,7 @@ def command(host: str, port: int) -> None:
 
     Callers send WXOKIT_GATEWAY_TOKEN as a bearer token, or their own credential where it is forwarded.
     """
-    from wxokit.gateway.server import listen, serve
+    from wxokit.gateway.server import serve
 
     project = current_project()
     logger = logging.getLogger("wxokit.gateway")

@@ -5,7 +5,8 @@ import click
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.history import event_file, read_history
-from wxokit.store.jsonl import Event, traces_named
+from wxokit.runtime.destinations import Event
+from wxokit.store.jsonl import traces_named
 from wxokit.store.parsing import read_log
 from wxokit.timeline.text import render
 

@@ -1,7 +1,6 @@
 import os
 import secrets
 import signal
-import socket
 import tempfile
 from contextlib import ExitStack, closing
 from functools import partial
@@ -22,6 +21,7 @@ from wxokit.timeline.app import create_timeline
 from wxokit.timeline.people import COLLECTOR_VARIABLE, READER_VARIABLE, AccessError, People, listed_approvers
 
 from .console import progress, result
+from .listening import listen
 from .place import project_with_events
 from .trace import events_in
 
@@ -47,7 +47,7 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
     """
     reached_at = _EVERY_ADDRESS.get(host, host)
     with ExitStack() as stack:
-        listener = stack.enter_context(_listener(host, port))
+        listener = stack.enter_context(listen(host, port))
         address = f"http://{f'[{reached_at}]' if ':' in reached_at else reached_at}:{listener.getsockname()[1]}"
         given = "" if approver else os.environ.get(READER_VARIABLE, "").strip()
         token = given or secrets.token_urlsafe(24)
@@ -94,13 +94,3 @@ def _timeline(stack: ExitStack, log: BinaryIO | None, address: str) -> partial[S
 def _temporary_store(stack: ExitStack) -> Store:
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wxokit-", ignore_cleanup_errors=True))
     return stack.enter_context(open_store(str(Path(folder, "events.db"))))
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        reason = str(error.strerror).partition(" (while")[0]
-        raise ProjectError(f"Cannot listen on {host} port {port}: {reason}. Choose another --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

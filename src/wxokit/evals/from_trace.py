@@ -12,9 +12,10 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.history import event_file, read_history
 from wxokit.project.scenario_parts import Json
 from wxokit.project.targets import find_toolkits
+from wxokit.runtime.destinations import Event
 from wxokit.runtime.secrets import REDACTED, case_alias
 from wxokit.sandbox.recording import TURN
-from wxokit.store.jsonl import SHORTEST_PREFIX, Event
+from wxokit.store.jsonl import SHORTEST_PREFIX
 
 _CALLS = ("python", "openapi", "mcp")
 _is_hidden = re.compile(rf"{re.escape(REDACTED)}|\[cut[:\]]|\[[0-9]+ bytes\]").search

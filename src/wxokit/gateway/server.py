@@ -73,17 +73,6 @@ class _Server(uvicorn.Server):
             AppStatus.should_exit = True
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        reason = str(error.strerror).partition(" (while")[0]
-        raise ProjectError(f"Cannot listen on {host}, port {port}: {reason}. Change --host or --port.") from None
-    # Without this, an answer in two writes waits 40 ms for the first to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 async def serve(project: Project, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Serve until a signal comes."""
     if not project.gateways:

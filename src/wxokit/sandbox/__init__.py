@@ -15,7 +15,7 @@ from wxokit.build.specs import BuiltSpec
 from wxokit.build.toolkits import BuiltToolkit
 from wxokit.project.config import Project
 from wxokit.project.history import own_database
-from wxokit.store.jsonl import Event
+from wxokit.runtime.destinations import Event
 
 from .conditions import Conditions
 from .environment import ToolEnvironment

@@ -7,10 +7,10 @@ from pathlib import Path
 from wxokit.adk.client import Failure
 from wxokit.project.config import Project
 from wxokit.project.history import trace_setting
-from wxokit.runtime.destinations import destination
+from wxokit.runtime.destinations import Event, destination
 from wxokit.runtime.events import ended
 from wxokit.store import StoreError, flush, normalise_url
-from wxokit.store.jsonl import Event, EventFile
+from wxokit.store.jsonl import EventFile
 from wxokit.store.sqlite import append_if_current
 from wxokit.store.urls import sqlite_path
 

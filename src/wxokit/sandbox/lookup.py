@@ -39,7 +39,8 @@ def find_tool(project: Project, name: str, worker: Worker) -> tuple[AnyBuilt, To
     if len(likely) > 1:
         choices = " or ".join(f"{shown(file)}:{name}" for file in likely)
         raise UsageError(f"{len(likely)} files define {name}. Write {choices}.")
-    report = build(project, likely or [each for each in targets if None in names[each]], worker)
+    unnamed = [each for each in targets if None in names[each]]
+    report = build(project, likely or unnamed, worker)
     tools = by_name(report.built)
     if name in tools:
         return tools[name]

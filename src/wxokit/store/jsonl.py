@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from wxokit.runtime.destinations import Event as Event
+from wxokit.runtime.destinations import Event
 from wxokit.runtime.secrets import case_alias
 
 from .parsing import parse_event
