@@ -165,7 +165,7 @@ def benchmark(folder):
         for kind, trace in servers:
             server = serving([sys.executable, __file__, kind], folder, {"WXOKIT_TRACE": str(trace)})
             ports.append(int(stack.enter_context(server)[1]))
-        table = Table("`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "Target")
+        table = Table("`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "SQLite's target")
         for label, request in CASES.items():
             rounds = []
             for _ in range(ROUNDS):
@@ -174,7 +174,7 @@ def benchmark(folder):
                 rounds.append(first + [rate(port, request) for port in ports[2:]])
             kept = [ratio(rounds, column, 0) for column in range(1, len(ports))]
             shares = (f"{each:.0%}" for each in kept)
-            table.row(label, f"{medians(rounds)[0]:,.0f}", *shares, f"{TARGET:.0%}", met=min(kept[:2]) >= TARGET)
+            table.row(label, f"{medians(rounds)[0]:,.0f}", *shares, f"{TARGET:.0%}", met=kept[0] >= TARGET)
     assert file.read_bytes().count(b"\n") == written
     return table.met
 

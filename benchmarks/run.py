@@ -25,6 +25,6 @@ if __name__ == "__main__":
     began = time.monotonic()
     # Each in a process of its own, so that what one imports does not weigh on the next.
     missed = [name for name in names if subprocess.call([sys.executable, "-X", "utf8", ROOT / f"benchmarks/{name}.py"])]
-    outcome = f"Missed a target, or failed: {', '.join(missed)}" if missed else "Every target was met"
+    outcome = f"Missed a target, or failed: {', '.join(missed)}" if missed else "Every target in these tables was met"
     print(f"\n{outcome}. It took {(time.monotonic() - began) / 60:.1f} minutes.")
     sys.exit(bool(missed))
