@@ -11,8 +11,6 @@ from wxokit.runtime.incoming import is_token
 from wxokit.runtime.secrets import spellings
 from wxokit.timeline.people import AGENT_VARIABLE, listed_tokens
 
-TOKEN_VARIABLE = AGENT_VARIABLE
-
 
 class Access:
     def __init__(self, token: str | Iterable[str | None] | None) -> None:
@@ -51,4 +49,4 @@ def _encoded(tokens: Iterable[str]) -> tuple[bytes, ...]:
 
 @lru_cache(maxsize=1)
 def _from_environment(now: Environment) -> tuple[bytes, ...]:
-    return _encoded(listed_tokens(now.variables.get(TOKEN_VARIABLE, "")))
+    return _encoded(listed_tokens(now.variables.get(AGENT_VARIABLE, "")))

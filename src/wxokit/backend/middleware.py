@@ -19,8 +19,9 @@ from wxokit.runtime.events import Call, current_call
 from wxokit.runtime.incoming import trace_parent
 from wxokit.timeline.bodies import read_body
 from wxokit.timeline.guard import is_over_tls
+from wxokit.timeline.people import AGENT_VARIABLE
 
-from .access import TOKEN_VARIABLE, Access, presented, presented_anywhere, spellings_of
+from .access import Access, presented, presented_anywhere, spellings_of
 from .approvers import HEADER, PERSON, identify
 from .arguments import Reading
 from .lifecycle import run_lifespan
@@ -84,7 +85,7 @@ class ToolMiddleware:
                 await _refuse(call, send, refusal.status_code, refusal.detail)
                 return
         elif not presented(tokens, scope["headers"], operation.carriers):
-            unset = f"This backend has no agent token, so it serves no tool. Set {TOKEN_VARIABLE}."
+            unset = f"This backend has no agent token, so it serves no tool. Set {AGENT_VARIABLE}."
             wrong = "The agent's token is missing or wrong. Check the tool's connection."
             await _refuse(call, send, 401 if tokens else 503, wrong if tokens else unset)
             return

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from wxokit.backend.access import TOKEN_VARIABLE
 from wxokit.backend.settings import DATABASE_VARIABLE
 from wxokit.project.config import CONFIG_FILE, Mock
 from wxokit.project.errors import ProjectError
+from wxokit.timeline.people import AGENT_VARIABLE
 
 from .launcher import Launcher
 
@@ -51,7 +51,7 @@ class Mocks:
         launcher: Launcher | None = None,
     ) -> None:
         self.credential = f"mock-{secrets.token_hex(12)}"
-        self._variables = {TOKEN_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
+        self._variables = {AGENT_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
         self._mocks = {mock.connection: mock for mock in mocks}
         self._progress = progress
         self._running: dict[Mock, _Running] = {}
