@@ -129,14 +129,15 @@ def test_an_answer_of_another_shape(project, tenant, answer):
     assert tenant.writes() == []
 
 
-@pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
-def test_ctrl_c_reports_and_does_not_wait_for_the_release(project, tenant):
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_cancelled_deploy_reports_and_does_not_wait_for_the_release(project, tenant, name):
     project.write(SMALL)
     tenant.has_executor, tenant.release_ends = True, "in_progress"
 
     def interrupt(request, serve):
         if request.path.endswith("/releases"):
-            process.send_signal(signal.SIGINT)
+            process.send_signal(getattr(signal, name))
         return serve()
 
     tenant.fault = interrupt

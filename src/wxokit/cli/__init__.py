@@ -10,6 +10,8 @@ import click
 
 from wxokit import __version__
 
+from .signals import end_as_on_ctrl_c
+
 _COMMANDS = {
     "new": "Write a working example project.",
     "add": "Add a tool to a project.",
@@ -35,6 +37,7 @@ class _Commands(click.Group):
         """Run as the process's own program."""
         # Most of a command is imports, which leave little garbage. Looking for it was a fifth of their time.
         gc.set_threshold(100_000)
+        end_as_on_ctrl_c()
         try:
             return super().__call__(*args, **options)
         finally:

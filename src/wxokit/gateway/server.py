@@ -55,11 +55,7 @@ class _Server(uvicorn.Server):
 
     def take_signals(self) -> None:
         """uvicorn holds them only as it serves: too late for the first, and not while local servers are stopped."""
-        numbers = [signal.SIGINT, signal.SIGTERM]
-        # A closed terminal sends this one, and `nohup` has it ignored.
-        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-            numbers.append(signal.SIGHUP)
-        for number in numbers:
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.handle_exit)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
