@@ -19,7 +19,7 @@ from fastapi.security import APIKeyHeader, HTTPBasic
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
 from wxokit import ToolError, coerce_list, observable_tool, service, write_audit
-from wxokit.backend import build_public_spec, expose
+from wxokit.backend import Approver, build_public_spec, expose, strangers
 from wxokit.openapi import convert
 
 TOKEN = "the-agents-token"
@@ -549,6 +549,44 @@ def test_the_variable_holds_two_tokens_while_one_replaces_the_other(send):
     assert [status(token) for token in (TOKEN, "the-agents-next-token", "")] == [200, 200, 401]
     os.environ["WXOKIT_AGENT_TOKEN"] = f"x,{TOKEN}"
     assert [status(token) for token in (f"x,{TOKEN}", TOKEN, "x")] == [200, 401, 401]
+
+
+def test_strangers_cannot_fill_the_trace(serve, events, caplog, monkeypatch):
+    os.environ["WXOKIT_APPROVERS"] = "approver=an-approvers-own-token"
+    app = FastAPI()
+    app.post("/read", operation_id="read")(lambda: "read")
+
+    @app.post("/approve")
+    def approve(approver: Approver):
+        return approver.name
+
+    def post(path, token):
+        return requests.post(url + path, headers={"X-Orchestrate-Token": token}, timeout=30).status_code
+
+    def endings():
+        return [each["status"] for each in events() if each["status"] != "started"]
+
+    expose(app, ["*"], token=TOKEN)
+    monkeypatch.setattr(strangers, "monotonic", lambda: now)
+    now = 0
+    with serve(app) as url:
+        assert [post(path, "a guess") for path in ["/read", "/approve"] * 15] == [401] * 30
+        assert (endings(), caplog.text.count("had no valid token")) == (["refused"] * 20, 1)
+        now = 59
+        assert [post("/read", "a guess"), post("/read", TOKEN), post("/approve", TOKEN)] == [401, 200, 403]
+        assert endings()[20:] == ["completed", "refused"]
+        now = 60
+        assert (post("/read", "a guess"), endings()[22:]) == (401, ["refused"])
+
+
+@pytest.mark.parametrize(("token", "warnings"), [("changeme", 1), ([TOKEN, "1234"], 1), (TOKEN, 0), ([], 0)])
+def test_a_short_token_is_warned_of_at_start_up(serve, caplog, token, warnings):
+    app = FastAPI()
+    app.get("/read", operation_id="read")(lambda: "read")
+    expose(app, ["*"], token=token)
+    with serve(app) as url:
+        assert requests.get(f"{url}/openapi.json", timeout=30).ok
+    assert (caplog.text.count("can be guessed"), "changeme" in caplog.text) == (warnings, False)
 
 
 def test_behind_a_tls_proxy_the_spec_names_https(send):

@@ -9,7 +9,7 @@ from starlette.types import Scope
 from wxokit.runtime.connections import Environment, environment
 from wxokit.runtime.incoming import is_token
 from wxokit.runtime.secrets import spellings
-from wxokit.timeline.people import AGENT_VARIABLE, listed_tokens
+from wxokit.timeline.people import AGENT_VARIABLE, MAKE_A_TOKEN, SHORTEST_TOKEN, listed_tokens
 
 
 class Access:
@@ -21,6 +21,10 @@ class Access:
 
     def tokens(self) -> tuple[bytes, ...]:
         return _from_environment(environment()) if self._given is None else self._given
+
+    def warnings(self) -> list[str]:
+        is_short = any(len(token) < SHORTEST_TOKEN for token in self.tokens())
+        return [f"An agent's token of under {SHORTEST_TOKEN} characters can be guessed. {MAKE_A_TOKEN}"] * is_short
 
 
 def presented(

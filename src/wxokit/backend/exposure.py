@@ -71,8 +71,8 @@ def expose(
         handlers, middleware = app.exception_handlers, app.user_middleware
         on_invalid = handlers.get(RequestValidationError, request_validation_exception_handler)
         routes = Routes(app, operations, own_paths)
-        for door in routes.side_doors:
-            logging.getLogger("wxokit.backend").warning("%s", door)
+        for warning in (*routes.side_doors, *access.warnings()):
+            logging.getLogger("wxokit.backend").warning("%s", warning)
         ours = Middleware(ToolMiddleware, routes, access, spec, spec_path, on_invalid)
         # Last is innermost: the app's own middleware sees each request first, and each response last.
         app.user_middleware = [*middleware, ours]

@@ -27,6 +27,7 @@ from .arguments import Reading
 from .lifecycle import run_lifespan
 from .responses import HTTPError, Watcher, answer_with
 from .routes import PublicOperation, Routes
+from .strangers import Strangers
 
 
 class ToolMiddleware:
@@ -39,6 +40,7 @@ class ToolMiddleware:
         self._spec = spec
         self._spec_path = spec_path
         self._on_invalid = on_invalid
+        self._strangers = Strangers()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         kind = scope["type"]
@@ -82,12 +84,12 @@ class ToolMiddleware:
             try:
                 scope[PERSON] = identify(token, tokens)
             except HTTPException as refusal:
-                await _refuse(call, send, refusal.status_code, refusal.detail)
+                await self._turn_away(call, send, refusal.status_code, refusal.detail)
                 return
         elif not presented(tokens, scope["headers"], operation.carriers):
             unset = f"This backend has no agent token, so it serves no tool. Set {AGENT_VARIABLE}."
             wrong = "The agent's token is missing or wrong. Check the tool's connection."
-            await _refuse(call, send, 401 if tokens else 503, wrong if tokens else unset)
+            await self._turn_away(call, send, 401 if tokens else 503, wrong if tokens else unset)
             return
         call.redactor.secrets |= spellings_of(tokens)
         if len(operation.carriers) > 1:  # the app's own credentials
@@ -130,6 +132,13 @@ class ToolMiddleware:
             raise
         finally:
             current_call.reset(running)
+
+    async def _turn_away(self, call: Call, send: Send, status: int, detail: str) -> None:
+        """A 403 answers a program's valid token, as when the agent tries to approve. That is always recorded."""
+        if status == 403 or self._strangers.may_record():
+            await _refuse(call, send, status, detail)
+        else:
+            await _answer(send, status, {"detail": detail})
 
     def _strays(self, scope: Scope, operation: PublicOperation) -> bool:
         """Whether a repair, or a slash that was sent encoded inside a value, is what chose this route."""

@@ -17,12 +17,12 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.gateway_settings import TOKEN_HEADER, GatewaySettings
 from wxokit.runtime.incoming import is_token
 from wxokit.runtime.secrets import is_secret_name, words_of
+from wxokit.timeline.people import MAKE_A_TOKEN, SHORTEST_TOKEN
 from wxokit.upstream.failures import UpstreamError
 
 from .relay import Relay
 
 TOKEN_VARIABLE = "WXOKIT_GATEWAY_TOKEN"
-MIN_TOKEN_LENGTH = 16
 #: Seconds until an upstream is probed again: one that turned the made-up credential away, and one that failed.
 TRUST_LIFE, DOUBT_LIFE = 3600.0, 60.0
 _CARRIERS = ("Authorization", "X-API-Key", TOKEN_HEADER)
@@ -38,10 +38,10 @@ def gateway_tokens(upstreams: Sequence[GatewaySettings]) -> list[str]:
     """Several may be valid at once, so that one can be replaced without a gap."""
     tokens = os.environ.get(TOKEN_VARIABLE, "").replace(",", " ").split()
     needs_one = not all(map(_may_vouch, upstreams))
-    if (needs_one and not tokens) or any(len(token) < MIN_TOKEN_LENGTH or not token.isascii() for token in tokens):
+    if (needs_one and not tokens) or any(len(token) < SHORTEST_TOKEN or not token.isascii() for token in tokens):
         raise ProjectError(
-            f"Callers must authenticate. Set {TOKEN_VARIABLE} to a random token of {MIN_TOKEN_LENGTH} or more ASCII "
-            'characters, such as the output of: python -c "import secrets; print(secrets.token_urlsafe())"'
+            f"Callers must authenticate. Set {TOKEN_VARIABLE} to a random token of {SHORTEST_TOKEN} or more ASCII "
+            f"characters. {MAKE_A_TOKEN}"
         )
     return tokens
 

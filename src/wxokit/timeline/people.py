@@ -12,6 +12,7 @@ AGENT_VARIABLE = "WXOKIT_AGENT_TOKEN"
 COLLECTOR_VARIABLE = "WXOKIT_TRACE_TOKEN"
 _PROGRAMS = (AGENT_VARIABLE, COLLECTOR_VARIABLE, "WXOKIT_GATEWAY_TOKEN")
 SHORTEST_TOKEN = 16
+MAKE_A_TOKEN = 'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
 
 
 class AccessError(ValueError):
@@ -32,10 +33,7 @@ def listed_tokens(setting: str) -> list[str]:
 
 def checked_token(token: str, whose: str) -> str:
     if not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},500}}", token := token.strip()):
-        raise AccessError(
-            f"{whose} must be {SHORTEST_TOKEN} to 500 ASCII characters, with no space. "
-            'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
-        )
+        raise AccessError(f"{whose} must be {SHORTEST_TOKEN} to 500 ASCII characters, with no space. {MAKE_A_TOKEN}")
     return token
 
 
