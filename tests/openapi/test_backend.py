@@ -579,14 +579,25 @@ def test_strangers_cannot_fill_the_trace(serve, events, caplog, monkeypatch):
         assert (post("/read", "a guess"), endings()[22:]) == (401, ["refused"])
 
 
-@pytest.mark.parametrize(("token", "warnings"), [("changeme", 1), ([TOKEN, "1234"], 1), (TOKEN, 0), ([], 0)])
-def test_a_short_token_is_warned_of_at_start_up(serve, caplog, token, warnings):
+@pytest.mark.parametrize(
+    ("token", "variable", "warning"),
+    [
+        (None, "changeme", "can be guessed"),
+        ([TOKEN, "changeme"], "", "can be guessed"),
+        (None, f"changeme,{TOKEN}", "is read as one token"),
+        (None, f"{TOKEN},{TOKEN}2", None),
+        (None, "", None),
+    ],
+)
+def test_a_short_token_is_warned_of_at_start_up(serve, caplog, token, variable, warning):
+    os.environ["WXOKIT_AGENT_TOKEN"] = variable
     app = FastAPI()
     app.get("/read", operation_id="read")(lambda: "read")
     expose(app, ["*"], token=token)
     with serve(app) as url:
         assert requests.get(f"{url}/openapi.json", timeout=30).ok
-    assert (caplog.text.count("can be guessed"), "changeme" in caplog.text) == (warnings, False)
+    said = [each.message for each in caplog.records if each.name == "wxokit.backend"]
+    assert [warning in each and "changeme" not in each for each in said] == [True] * bool(warning)
 
 
 def test_behind_a_tls_proxy_the_spec_names_https(send):

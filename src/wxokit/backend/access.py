@@ -23,6 +23,11 @@ class Access:
         return _from_environment(environment()) if self._given is None else self._given
 
     def warnings(self) -> list[str]:
+        if self._given is None and any(b"," in token for token in self.tokens()):
+            return [
+                f"{AGENT_VARIABLE} has a part of under {SHORTEST_TOKEN} characters, so it is read as one token, commas "
+                "and all. To take a short token beside its successor, give `expose` both in `token=`."
+            ]
         is_short = any(len(token) < SHORTEST_TOKEN for token in self.tokens())
         return [f"An agent's token of under {SHORTEST_TOKEN} characters can be guessed. {MAKE_A_TOKEN}"] * is_short
 
