@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -20,18 +21,32 @@ def hang():
     print("hanging", file=sys.stderr, flush=True)
     time.sleep(100)
 """
-TWICE = """
-import signal
-from wxokit.cli.signals import end_as_on_ctrl_c
+PROGRAM = """
+import signal, time, weakref
+from wxokit.cli import signals
 
-end_as_on_ctrl_c()
-try:
-    signal.raise_signal(signal.SIGHUP)
-    print("went on")
+def send():
     signal.raise_signal(signal.SIGTERM)
-except KeyboardInterrupt:
-    signal.raise_signal(signal.SIGTERM)
-    print("cleaned up")
+
+with signals.ending_as_on_ctrl_c():
+    try:
+        {}
+        time.sleep(50)
+    except KeyboardInterrupt:
+        send()
+        print("cleaned up", flush=True)
+        {}
+"""
+# The signal comes as a file with this in its name is being made.
+WHILE_WRITING = """
+import os, signal, sys, wxokit.cli
+
+def send(event, arguments):
+    if event == "open" and arguments[2] & os.O_CREAT and sys.argv[1] in str(arguments[0]):
+        signal.raise_signal(signal.SIGTERM)
+
+sys.addaudithook(send)
+wxokit.cli.main(sys.argv[2:])
 """
 
 
@@ -48,7 +63,11 @@ def python(*arguments, ignored, **options):
 
 @pytest.mark.parametrize(
     ("arguments", "name", "code"),
-    [("call hang", "SIGTERM", 1), ("eval", "SIGHUP", 1), ("ui --port 0 --log events.jsonl", "SIGHUP", 0)],
+    [
+        ("call hang", "SIGTERM", 1),
+        ("eval --junit report.xml", "SIGHUP", 1),
+        ("ui --port 0 --log events.jsonl", "SIGHUP", 0),
+    ],
 )
 def test_no_temporary_file_is_left(tmp_path, make_event, arguments, name, code):
     project, temporary = tmp_path / "project", tmp_path / "temporary"
@@ -66,9 +85,37 @@ def test_no_temporary_file_is_left(tmp_path, make_event, arguments, name, code):
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert held
     assert (process.returncode, list(temporary.iterdir())) == (code, [])
+    if "--junit" in arguments:
+        assert ElementTree.parse(project / "report.xml").find(".//failure").text == "It was interrupted."
 
 
-@pytest.mark.parametrize(("ignored", "said"), [([], "cleaned up\n"), (["SIGHUP"], "went on\ncleaned up\n")])
-def test_a_second_signal_lets_the_clean_up_finish_and_nohup_holds(ignored, said):
-    with python("-c", TWICE, ignored=ignored) as process:
-        assert process.communicate(timeout=60) == (said, "")
+@pytest.mark.parametrize(
+    ("work", "clean_up", "said", "code"),
+    [
+        ("send()", "", "cleaned up\n", 0),
+        ("signal.raise_signal(signal.SIGHUP); print('went on'); send()", "", "went on\ncleaned up\n", 0),
+        ("weakref.finalize(set(), send)", "", "cleaned up\n", 0),
+        ("signals.GRACE = 1; send()", "time.sleep(50)", "cleaned up\n", -14),
+        ("send()", "raise OSError(5, 'Input/output error')", "cleaned up\n", 1),
+    ],
+    ids=["twice", "nohup", "in a finaliser", "a clean-up that hangs", "a terminal that has gone"],
+)
+def test_one_signal_is_enough_and_a_second_does_no_harm(work, clean_up, said, code):
+    with python("-c", PROGRAM.format(work, clean_up), ignored=["SIGHUP"]) as process:
+        assert (*process.communicate(timeout=40), process.returncode) == (said, "", code)
+
+
+def test_what_is_being_written_is_written_whole(tmp_path, wxokit):
+    def interrupted(name, *arguments):
+        with python("-c", WHILE_WRITING, name, *arguments, ignored=[], cwd=tmp_path) as process:
+            return process.communicate(timeout=60)[1].endswith("Aborted!\n")
+
+    def files(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    wxokit("new", tmp_path / "whole")
+    assert interrupted("helpdesk.yaml", "new", "cut")
+    assert files(tmp_path / "cut") == files(tmp_path / "whole")
+    wxokit("build", tmp_path / "whole/wxo/tools/python", "--out", tmp_path / "whole/dist")
+    assert interrupted("dist/ad_tools/requirements.txt", "build", "cut/wxo/tools/python")
+    assert files(tmp_path / "cut/dist/ad_tools") == files(tmp_path / "whole/dist/ad_tools") != {}

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,77 @@ def test_a_cancelled_deploy_reports_and_does_not_wait_for_the_release(project, t
     output = process.communicate(timeout=120)[0].decode()
     assert (process.returncode, "Applied: tool count, agent helper.\n" in output) == (1, True)
     assert "Failed, and perhaps applied in part: release helper." in output
+
+
+SLOW_AGENT = """
+import time
+from ibm_watsonx_orchestrate.agent_builder.agents import Agent
+
+pipe = open({!r}, "w")
+time.sleep(50)
+print("slept", file=pipe, flush=True)
+slow = Agent(name="slow", description="Slow.")
+"""
+
+
+def start_deploy(*arguments, **options):
+    command = [sys.executable, "-m", "wxokit", "deploy", "-y", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+@pytest.mark.parametrize(
+    ("method", "answer"), [("GET", None), ("POST", None), ("POST", (429, {}, ("Retry-After", "3")))]
+)
+def test_a_cancelled_deploy_neither_waits_nor_tries_again(project, tenant, method, answer):
+    project.write(SMALL)
+    tries, ended = [], threading.Event()
+
+    def cancel(request, serve):
+        if (request.method, request.path) != (method, "tools"):
+            return serve()
+        tries.append(request)
+        process.terminate()
+        if not answer:
+            ended.wait(60)
+        return answer
+
+    tenant.fault = cancel
+    with tenant.lock:
+        process = start_deploy()
+    with process:
+        process.communicate(timeout=60)
+    ended.set()
+    assert (process.returncode, len(tries)) == (1, 1)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+def test_a_cancelled_deploy_leaves_no_agents_file_loading(project, tenant):
+    os.mkfifo("loading")
+    project.write({"agents/slow.py": SLOW_AGENT.format(os.path.abspath("loading"))})
+    with start_deploy() as process, open("loading") as pipe:
+        process.terminate()
+        # The pipe ends when the process that loads the file does.
+        assert (pipe.read(), process.wait(60)) == ("", 1)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX terminals")
+def test_the_report_outlives_the_terminal(project, tenant):
+    project.write(SMALL)
+    terminal, stderr = os.openpty()
+
+    def hang_up(request, serve):
+        if (request.method, request.path) == ("POST", "agents"):
+            os.close(terminal)
+            process.terminate()
+            ended.wait(60)
+        return serve()
+
+    tenant.fault, ended = hang_up, threading.Event()
+    with tenant.lock:
+        process = start_deploy("--format", "json", stderr=stderr)
+    os.close(stderr)
+    with process:
+        report = json.loads(process.communicate(timeout=60)[0])
+    ended.set()
+    assert (process.returncode, [step["outcome"] for step in report["steps"]]) == (1, ["applied", "failed"])

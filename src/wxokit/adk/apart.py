@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -45,6 +47,7 @@ def ask(program: str, request: Json, variables: Mapping[str, str] = os.environ) 
 
 def answer(find: Callable[[Json], list[Json]]) -> None:
     """Be that process. The request's `folder` holds the project's code, and an error hides its `secrets`."""
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     request, answers = json.loads(sys.stdin.buffer.read()), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     secrets = [*request.get("secrets", ()), *(os.environ.get(name, "") for name in _LOGIN)]
@@ -60,6 +63,13 @@ def answer(find: Callable[[Json], list[Json]]) -> None:
         answers.flush()
         # A thread that the project's code started would keep the process.
         os._exit(0)
+
+
+def _end_with(parent: int) -> None:
+    """Nothing else would stop the project's code once the command that asked has gone."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
 
 
 def _place(error: BaseException, folder: str) -> str:

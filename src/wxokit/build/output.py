@@ -15,6 +15,7 @@ from wxokit.project.adk_files import BUILT_LINE
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.files import BUILT_FOLDER_MARK
+from wxokit.project.interrupts import uninterrupted
 from wxokit.project.python_files import is_built
 from wxokit.project.specs import write_document
 from wxokit.project.tool_specs import BUILT_KEY, is_built_spec
@@ -27,6 +28,7 @@ from .specs import BuiltSpec
 from .toolkits import BuiltToolkit, address, package_archive
 
 
+@uninterrupted()
 def write(built: Importable, out: Path, root: Path) -> Path:
     """Write into `out`, replacing only what an earlier build wrote, and give the path of the file to import."""
     try:

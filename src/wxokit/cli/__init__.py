@@ -10,7 +10,7 @@ import click
 
 from wxokit import __version__
 
-from .signals import end_as_on_ctrl_c
+from .signals import ending_as_on_ctrl_c
 
 _COMMANDS = {
     "new": "Write a working example project.",
@@ -37,15 +37,16 @@ class _Commands(click.Group):
         """Run as the process's own program."""
         # Most of a command is imports, which leave little garbage. Looking for it was a fifth of their time.
         gc.set_threshold(100_000)
-        end_as_on_ctrl_c()
         try:
-            return super().__call__(*args, **options)
+            with ending_as_on_ctrl_c():
+                return super().__call__(*args, **options)
         finally:
             gc.freeze()
-            try:
-                print(end="", flush=True)
-            except OSError:  # it has been told, and Python would try again as it exits
-                sys.stdout = None
+            for name in ("stdout", "stderr"):
+                try:
+                    print(end="", file=getattr(sys, name), flush=True)
+                except OSError:  # nobody reads it any more, and Python would try again as it exits
+                    setattr(sys, name, None)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 
 import click
 
@@ -13,7 +14,9 @@ def result(text: str) -> None:
 
 
 def progress(text: str) -> None:
-    click.echo(printable(text), err=True)
+    # A closed terminal must not cost the result, which may go to a file.
+    with suppress(OSError):
+        click.echo(printable(text), err=True)
 
 
 def json_result(value: object, *, indent: int | None = 2) -> None:

@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import closing
 from itertools import count
@@ -52,6 +53,10 @@ def command(folder: Path, only_plan: bool, yes: bool, form: str, backend: str | 
         raise
     except (ProjectError, AdkError) as error:
         raise ProjectError(f"{error}\n{_UNTOUCHED}") from None
+    except KeyboardInterrupt:
+        progress("Aborted!")
+        # Python would wait for the threads, which would go on retrying and writing after the report.
+        os._exit(1)
     raise SystemExit(code)
 
 

@@ -13,6 +13,7 @@ from wxokit.evals.reports import JsonReport, JunitReport, Report
 from wxokit.evals.runner import Run
 from wxokit.evals.suite import Score, run_suite
 from wxokit.project.errors import ProjectError, UsageError
+from wxokit.project.interrupts import uninterrupted
 from wxokit.project.scenarios import find_scenarios
 from wxokit.sandbox.conversation import Model
 from wxokit.sandbox.script import LABEL
@@ -103,6 +104,7 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
             for report, _ in outputs:
                 report.add(run)
 
+        @uninterrupted()
         def write_reports() -> None:
             for report, output in outputs:
                 report.write(score, output)
@@ -117,9 +119,10 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
             for run in run_suite(scenarios, bench, model, progress, repeat=repeat, mangles=mangle):
                 record(run)
                 show(_described(run))
-        except ProjectError as error:
+        except (ProjectError, KeyboardInterrupt) as error:
             # CI reads the report, which must neither be empty nor show only the runs that passed.
-            record(Run("wxokit eval", model.label if model else LABEL, "stopped", [str(error)]))
+            why = str(error) or "It was interrupted."
+            record(Run("wxokit eval", model.label if model else LABEL, "stopped", [why]))
             write_reports()
             raise
         show("\n".join(score.lines()))

@@ -8,7 +8,7 @@ from itertools import groupby
 from wxokit.adk.refusals import AdkError
 from wxokit.adk.transport import expecting_answers
 
-from .state import WIDTH
+from .parallel import WIDTH
 from .steps import Plan, Step
 
 

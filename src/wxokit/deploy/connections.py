@@ -11,7 +11,8 @@ from wxokit.project.connections import SECRETS_FILE
 from wxokit.project.deploy_credentials import ENVIRONMENTS, misspelt_variables, variable
 
 from .fields import Change, changes, merged
-from .state import Ref, in_parallel
+from .parallel import in_parallel
+from .state import Ref
 from .steps import Plan, Step
 
 _APP, _RUNTIME = "app_credentials", "runtime_credentials"

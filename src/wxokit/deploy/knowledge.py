@@ -9,8 +9,9 @@ from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import Json
 
 from .fields import Change, changes, digest, marked, merged, unmarked
+from .parallel import in_parallel
 from .reading import KnowledgeSource
-from .state import Ref, in_parallel, refs_in
+from .state import Ref, refs_in
 from .steps import Plan, Step
 
 _FAILED = ("error", "not_ready")

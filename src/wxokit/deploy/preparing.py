@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,8 @@ from wxokit.project.python_files import import_roots
 from wxokit.project.resources import Resource, find_resources
 from wxokit.project.targets import Target, find_targets
 from wxokit.project.toolkits import checked_url
+
+from .parallel import in_parallel
 
 _READ = ("connection", "agent", "custom_agent", "knowledge_base", "flow")
 #: How many of the project's files are run at once, each in a process with the ADK.
@@ -122,11 +123,11 @@ def _without_carried(found: list[Resource], targets: list[Target]) -> tuple[list
 
 def _run(project: Project, found: list[Resource]) -> list[Resource]:
     """The agents and knowledge bases that are written in Python."""
-    with ThreadPoolExecutor(_PROCESSES) as pool:
-        defined = pool.map(partial(_defined, project), [each for each in found if each.kind == "definitions"])
-        # What one file imports from another comes from both.
-        once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
-        return list(once.values())
+    files = [each for each in found if each.kind == "definitions"]
+    defined = in_parallel(partial(_defined, project), files, _PROCESSES)
+    # What one file imports from another comes from both.
+    once = {(each.path, each.kind, each.document["name"]): each for some in defined for each in some}
+    return list(once.values())
 
 
 def _defined(project: Project, code: Resource) -> list[Resource]:

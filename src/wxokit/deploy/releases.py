@@ -11,8 +11,9 @@ from wxokit.build.archives import unzipped
 
 from .agents import levels
 from .fields import digest
+from .parallel import in_parallel
 from .reading import ToolSource
-from .state import Ref, State, in_parallel
+from .state import Ref, State
 from .steps import Plan, Step
 from .tools import hash_of
 

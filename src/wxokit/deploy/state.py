@@ -2,18 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from wxokit.adk.refusals import AdkError
 from wxokit.adk.tenant import AGENT_KINDS, Json, Tenant
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-#: How many requests are under way at once. The session keeps ten connections open.
-WIDTH = 10
+from .parallel import in_parallel
 
 
 @dataclass(frozen=True, order=True)
@@ -25,14 +20,6 @@ class Ref:
 
     def __str__(self) -> str:
         return f"{self.kind.replace('_', ' ')} {self.name}"
-
-
-def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    pool = ThreadPoolExecutor(WIDTH)
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -13,8 +13,9 @@ from wxokit.adk.tenant import Json
 from wxokit.build.archives import unzipped
 
 from .fields import Change, changes, differences, marked, unmarked
+from .parallel import in_parallel
 from .reading import ToolkitSource
-from .state import Ref, in_parallel, leaves, mapped, refs_in
+from .state import Ref, leaves, mapped, refs_in
 from .steps import Plan, Step
 
 _LINKS = ("tools", "toolkits", "guidelines")

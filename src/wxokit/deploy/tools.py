@@ -17,8 +17,9 @@ from wxokit.project.documents import shown
 from wxokit.project.python_files import import_roots
 
 from .fields import Change, covers, differences, digest
+from .parallel import in_parallel
 from .reading import ToolSource
-from .state import Ref, in_parallel, refs_in
+from .state import Ref, refs_in
 from .steps import Plan, Step
 
 OWNER, HASH = "wxokit-owner:", "wxokit-hash:"

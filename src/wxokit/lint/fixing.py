@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wxokit.project.errors import ProjectError
+from wxokit.project.interrupts import uninterrupted
 
 from .documents import BOM
 from .files import File
@@ -55,6 +56,7 @@ def _applied(file: File, fixes: list[Fix]) -> bytes:
     return "".join([*parts, text[position:]]).encode(errors="backslashreplace")
 
 
+@uninterrupted()
 def save(path: Path, shown: str, before: bytes, after: bytes) -> None:
     """Replace the file in one step, so that an interruption leaves the old one or the new."""
     path, draft = path.resolve(), ""

@@ -14,6 +14,7 @@ from wxokit.openapi import Conversion, SpecError, convert
 
 from .documents import MAX_SPEC_BYTES, Doubts, as_text, parse_json, read_bytes, real_path, shown
 from .errors import ProjectError, UsageError
+from .interrupts import uninterrupted
 
 _TIMEOUT = 60
 
@@ -76,7 +77,8 @@ def write_document(path: Path, value: dict[str, Any]) -> None:
     else:
         text = as_json(value)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", newline="\n")
+    with uninterrupted():
+        path.write_text(text, encoding="utf-8", newline="\n")
 
 
 def _name(location: str) -> str:

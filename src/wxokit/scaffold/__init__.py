@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from wxokit.project.errors import ProjectError
+from wxokit.project.interrupts import uninterrupted
 
 from .wheel import NAME, files_in, own_wheel
 
@@ -14,6 +15,7 @@ _REQUIREMENTS = f"""\
 """
 
 
+@uninterrupted()
 def create(folder: Path) -> list[Path]:
     """Write the project into a folder, which may exist. No file is ever replaced."""
     files = files_in(Path(__file__).with_name("template"))

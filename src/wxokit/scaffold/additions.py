@@ -15,6 +15,7 @@ from wxokit.project.config import CONFIG_FILE, Project
 from wxokit.project.connections import declared_connection
 from wxokit.project.documents import read_text, shown
 from wxokit.project.errors import ProjectError, UsageError
+from wxokit.project.interrupts import uninterrupted
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Addition:
                     f"{shown(self.project.root / name)} exists already, so nothing was written. Choose another name."
                 )
 
+    @uninterrupted()
     def write(self) -> list[Path]:
         """All or nothing. No file is replaced, and nothing that `wxokit.toml` holds is changed."""
         self.check()
