@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -50,13 +51,27 @@ def test(*arguments: str) -> None:
     run("python", "-m", "pytest", "--quiet", "--numprocesses", "auto", *arguments)
 
 
+def mypy(folder: Path, *arguments: str) -> bool:
+    """Whether it passes. Several run at once, so each prints when it has ended."""
+    done = subprocess.run([SCRIPTS / "mypy", *arguments], cwd=folder, stdout=subprocess.PIPE, text=True)
+    print(f"\n$ mypy {' '.join(arguments)}\n{done.stdout}", end="", flush=True)
+    return not done.returncode
+
+
 def lint() -> None:
     run("ruff", "check", ".")
     run("ruff", "format", "--check", ".")
-    for platform in ("linux", "win32", "darwin"):
-        run("mypy", f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
-    # The example is a project of its own, with its own top-level names.
-    run("mypy", "--strict", "--explicit-package-bases", f"--cache-dir={os.devnull}", ".", cwd=TEMPLATE)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        checks = [
+            pool.submit(mypy, ROOT, f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
+            for platform in ("linux", "win32", "darwin")
+        ]
+        # The example is a project of its own, with its own top-level names.
+        checks.append(
+            pool.submit(mypy, TEMPLATE, "--strict", "--explicit-package-bases", f"--cache-dir={os.devnull}", ".")
+        )
+    if not all(check.result() for check in checks):
+        sys.exit(1)
     run("lint-imports")
 
 
