@@ -83,8 +83,14 @@ TEMPLATE = ROOT / "src" / "wxokit" / "scaffold" / "template"
 TASKS = {"demo": demo, "test": test, "lint": lint, "bench": bench}
 
 if __name__ == "__main__":
-    if not (3, 11) <= sys.version_info < (3, 15):
-        sys.exit(f"wxokit needs Python 3.11 to 3.14, as IBM's ADK does. This is {sys.version.split()[0]}.")
+    if not (3, 12) <= sys.version_info < (3, 15):
+        version = (ROOT / ".python-version").read_text(encoding="utf-8").strip()
+        if not (python := shutil.which(f"python{version}")):
+            sys.exit(
+                f"wxokit needs Python 3.12 to 3.14, as IBM's ADK has no release for 3.15. This is "
+                f"{sys.version.split()[0]}. Install {version}, and run this with it."
+            )
+        sys.exit(subprocess.call([python, __file__, *sys.argv[1:]], cwd=ROOT))
     task, *rest = sys.argv[1:] or [""]
     if task not in TASKS or (rest and task in ("demo", "lint")):
         sys.exit(__doc__)

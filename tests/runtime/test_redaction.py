@@ -2,10 +2,10 @@ import dataclasses
 import enum
 from datetime import date
 from decimal import Decimal
+from typing import TypeAliasType
 
 import pytest
 from pydantic import BaseModel, Field, RootModel, Secret, SecretStr
-from typing_extensions import TypeAliasType
 
 from wxokit import ToolError, observable_tool, step
 from wxokit.runtime.events import current_call

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import sleep
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 import requests
 from ibm_watsonx_orchestrate.client.base_api_client import ClientAPIException, format_client_api_error
 
 from .refusals import AdkError
-
-T = TypeVar("T")
 
 #: Seconds to connect, and to wait for an answer. Making a remote toolkit waits 30 s for its server.
 TIMEOUT = (10.0, 120.0)
@@ -67,7 +65,7 @@ def expecting_answers() -> Iterator[None]:
         raise AdkError(f"The tenant's answer is not as expected ({type(error).__name__}: {error}).") from None
 
 
-def retrying(call: Callable[[], T], made: Callable[[], T | None] | None = None) -> T:
+def retrying[T](call: Callable[[], T], made: Callable[[], T | None] | None = None) -> T:
     """Call until it works, a few times at most.
 
     A request that creates something may have done so and still failed. `made` looks for it before each repeat.

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, replace
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 from dbos import error as dbos_error
@@ -22,8 +22,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from .outcomes import RunError, Status
 from .run_events import Origin
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Json = dict[str, Any]
 
 APPLICATION = "wxokit"
@@ -60,7 +58,7 @@ class Record:
     takes: int
 
 
-def _apart(method: Callable[P, T]) -> Callable[P, T]:
+def _apart[**P, T](method: Callable[P, T]) -> Callable[P, T]:
     """In a context of its own, since inside a workflow DBOS would record each call of its client as a step."""
 
     @functools.wraps(method)

@@ -8,7 +8,7 @@ import inspect
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from anyio import from_thread, to_thread
 from pydantic import BaseModel
@@ -27,12 +27,10 @@ from .values import result_codec
 if TYPE_CHECKING:
     from .ledger import Record
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _BODY = "request_body_"
 
 
-class MetaTool(Generic[P, T]):
+class MetaTool[**P, T]:
     """Call it to start or join a run. It is a FastAPI handler too, whose body holds the arguments."""
 
     def __init__(self, fn: Callable[P, T], name: str, key: str, wait: float, max_waiting: int) -> None:
@@ -178,9 +176,9 @@ def _outside_the_pool() -> Iterator[None]:
 
 
 @overload
-def meta_tool(fn: Callable[P, T], /) -> MetaTool[P, T]: ...
+def meta_tool[**P, T](fn: Callable[P, T], /) -> MetaTool[P, T]: ...
 @overload
-def meta_tool(
+def meta_tool[**P, T](
     *, name: str | None = None, key: str = "case_id", wait: float = 25, max_waiting: int = 1_000
 ) -> Callable[[Callable[P, T]], MetaTool[P, T]]: ...
 def meta_tool(

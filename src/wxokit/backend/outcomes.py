@@ -1,18 +1,17 @@
 """What comes of a meta-tool's run, as its caller and its own code see it."""
 
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
 from wxokit.runtime.errors import ToolError
 
-T = TypeVar("T")
 Status = Literal["running", "waiting", "completed", "failed", "rejected", "expired"]
 
 
-class Run(BaseModel, Generic[T]):
+class Run[T](BaseModel):
     """Where a run stands."""
 
     model_config = ConfigDict(ser_json_bytes="base64")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 from wxokit.adk.client import Worker
 from wxokit.project.config import Project
@@ -22,11 +22,10 @@ from .toolkits import BuiltToolkit, build_toolkit
 #: What can run locally, and what IBM's CLI imports.
 AnyBuilt = Built | BuiltSpec | BuiltToolkit
 Importable = AnyBuilt | PythonToolkit
-T = TypeVar("T")
 
 
 @dataclass
-class ReportOf(Generic[T]):
+class ReportOf[T]:
     built: list[T] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 

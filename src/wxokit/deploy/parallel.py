@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 #: How many requests are under way at once. The session keeps ten connections open.
 WIDTH = 10
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T], width: int = WIDTH) -> list[R]:
+def in_parallel[T, R](function: Callable[[T], R], items: Iterable[T], width: int = WIDTH) -> list[R]:
     """After an error nothing more begins, and after Ctrl-C nothing is waited for."""
     pool, is_interrupted = ThreadPoolExecutor(width), False
     try:

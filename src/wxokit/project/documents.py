@@ -8,12 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import ProjectError, suggest
 from .syntax import json_cause, swallowed_backslash, toml_cause
 
-T = TypeVar("T")
 #: What is odd in a file that is read all the same: a sentence, and the places that it speaks of.
 Doubts = dict[str, list[str]]
 
@@ -154,14 +153,14 @@ class Table:
             if key not in keys:
                 raise self.error(f"is not a known key. {suggest(str(key), keys)}", str(key))
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def get[T](self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)
         if value is not None and not isinstance(value, kind):
             advice = ". Put it in quotes" if kind is str and not isinstance(value, list | dict) else ""
             raise self.error(f"must be {_TYPE_NAMES[kind]}{advice}", key)
         return value
 
-    def require(self, key: str, kind: type[T]) -> T:
+    def require[T](self, key: str, kind: type[T]) -> T:
         value = self.get(key, kind)
         if not value:
             raise self.error("is empty" if key in self.values else "is missing", key)

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 # The standard library of the platform's Python 3.12, whichever Python is building.
-_GONE_BY_3_12 = {"asynchat", "asyncore", "distutils", "imp", "smtpd"}
 _NEW_AFTER_3_12 = {"annotationlib", "compression"}
 _GONE_AFTER_3_12 = {"aifc", "audioop", "cgi", "cgitb", "chunk", "crypt", "imghdr", "mailcap", "nntplib", "pipes"}
-_GONE_AFTER_3_12 |= {"sndhdr", "sunau", "telnetlib", "uu", "xdrlib"}
-STANDARD_LIBRARY = (sys.stdlib_module_names | _GONE_AFTER_3_12) - _GONE_BY_3_12 - _NEW_AFTER_3_12
+_GONE_AFTER_3_12 |= {"lib2to3", "nis", "ossaudiodev", "sndhdr", "spwd", "sunau", "telnetlib", "uu", "xdrlib"}
+STANDARD_LIBRARY = (sys.stdlib_module_names | _GONE_AFTER_3_12) - _NEW_AFTER_3_12
 
 _NEVER_TRUE = ("TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'", "'__main__' == __name__", "False")
 # `except Exception` around a whole tool body is no plan for a missing package, so it does not count.

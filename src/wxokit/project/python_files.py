@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,10 +16,7 @@ from .errors import ProjectError, UsageError
 from .files import walk
 
 PLATFORM_PYTHON = (3, 12)
-_VERSION = min(PLATFORM_PYTHON, sys.version_info[:2])
-PYTHON_NOTE = "The platform runs Python 3.12" + (
-    "." if _VERSION == PLATFORM_PYTHON else ": if this is 3.12's syntax, run wxokit on 3.12 too."
-)
+PYTHON_NOTE = "The platform runs Python 3.12."
 BUILT_MARK = "# Built by wxokit"
 
 _DECORATORS = ("tool", "observable_tool")
@@ -51,7 +47,7 @@ def parse_source(path: Path, text: str, *, compiled: bool = False) -> Source:
     """Code whose syntax the platform's Python must accept. Only `compiled` finds a misplaced `await`."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, feature_version=_VERSION)
+            tree = ast.parse(text, feature_version=PLATFORM_PYTHON)
             if compiled:
                 compile(tree, path, "exec", dont_inherit=True)
     except (ValueError, RecursionError, MemoryError) as error:

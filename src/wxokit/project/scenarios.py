@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .documents import Table, shown
 from .errors import ProjectError, UsageError, suggest
@@ -14,8 +14,6 @@ from .files import glance, walk
 from .scenario_cases import read_test_case, whole_number
 from .scenario_parts import STEP_LIMIT, Json, Scenario, Step, Stub, Turn
 from .yaml_files import read_yaml
-
-T = TypeVar("T")
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _STATUSES = ("completed", "failed", "refused")
@@ -82,7 +80,7 @@ def parse_scenario(document: Any, path: Path) -> tuple[Scenario, list[ProjectErr
     table.allow("calls", *_SHARED_KEYS, *_AGENT_KEYS)
     table.get("description", str)
 
-    def each(key: str, read: Callable[[Table], T]) -> tuple[T, ...]:
+    def each[T](key: str, read: Callable[[Table], T]) -> tuple[T, ...]:
         parts = []
         for index, given in enumerate(table.get(key, list) or ()):
             try:

@@ -1,19 +1,18 @@
 """Configuration for tools."""
 
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from .connections import environment, fold, how_to_connect, lookup
 from .errors import ToolError
 from .events import current_call
 
-T = TypeVar("T")
 _REQUIRED: Any = object()
 
 
 @overload
 def setting(name: str) -> str: ...
 @overload
-def setting(name: str, default: T) -> str | T: ...
+def setting[T](name: str, default: T) -> str | T: ...
 def setting(name: str, default: object = _REQUIRED) -> object:
     """Read `name` from the running tool's connections, or else from the environment, which is never written.
 

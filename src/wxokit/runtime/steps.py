@@ -9,13 +9,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Protocol, overload
 
 from .errors import DefinitionError, ToolError
 from .events import Call, Source, current_call
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _LONGEST_PAUSE = 60.0
 
 
@@ -113,9 +111,9 @@ def running(call: Call, arguments: Mapping[str, Any], key: str) -> Iterator[Call
 
 
 @overload
-def step(fn: Callable[P, T], /) -> Callable[P, T]: ...
+def step[**P, T](fn: Callable[P, T], /) -> Callable[P, T]: ...
 @overload
-def step(
+def step[**P, T](
     *, name: str | None = None, retries: int = 0, pause: float = 1.0, redact: Iterable[str] = ()
 ) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
 def step(

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import urlsplit
 from zipfile import ZipFile
 
@@ -44,7 +44,6 @@ from .faulty_upstream import FaultyUpstream
 from .mocks import Mocks
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 _VARIABLE = re.compile(r"\$\{\w+\}")
 
@@ -128,7 +127,7 @@ class Toolkits:
             return Failure(events[-1]["error"]["type"], text_of(result))
         return {"response": {"content": value_of(result)}}
 
-    def _run(self, work: Callable[[], Awaitable[T]]) -> T:
+    def _run[T](self, work: Callable[[], Awaitable[T]]) -> T:
         running = self._portal.start_task_soon(work)
         try:
             return running.result()

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
@@ -26,7 +26,6 @@ from .database import Store, in_case
 from .rows import as_key
 from .tables import IS_ERROR, UNINDEXED_TIME, events
 
-T = TypeVar("T")
 #: A row's place in time: its `ts` and its `seq`.
 Cursor = tuple[str, int]
 ERRORS = ("failed", "refused")
@@ -38,7 +37,7 @@ _is_of_a_run = re.compile(
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class Page[T]:
     items: list[T]
     #: Where the next page starts, if there is one.
     older: Cursor | None

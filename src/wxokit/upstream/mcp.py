@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -20,7 +20,6 @@ from .failures import Denied, UpstreamError, failed_call, failed_start
 from .transports import Local, NoAnswer, Remote, UnknownSession, Wire
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 #: WxO waits 30 s for a list of tools.
 START_LIMIT = 25.0
@@ -142,7 +141,7 @@ class Link:
         if tools != self._listing.tools:
             self._listing = Listing(tools)
 
-    async def _request(
+    async def _request[T](
         self, send: Callable[[_Session], Awaitable[T]], *, has_effects: bool, is_repeat: bool = False
     ) -> T:
         """A request is repeated, once, only if the server turned it away unread."""
