@@ -582,3 +582,38 @@ def test_an_app_that_two_specs_name_is_imported_once(wxokit, write, root):
 def test_a_toolkit_whose_kind_was_pasted_is_not_passed_over(wxokit, write):
     write({"crm.yaml": "spec_version: v1\nkind: mcp\u200b\nname: crm\ndescription: Deals.\ncommand: serve\n"})
     assert "crm.yaml:2: This has the invisible character U+200B" in wxokit("build", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("class Node:\n  def copy(self) -> Node: ...", "name 'Node' is not defined. If that is in an annotation"),
+        ("class Node:\n  child: list[Node] = []", "name 'Node' is not defined"),
+        ("async def f(*, a: Later): ...\nclass Later: ...", "name 'Later' is not defined"),
+        ("if False:\n  from decimal import Decimal\ndef f(**a: Decimal): ...", "name 'Decimal' is not defined"),
+        ("try:\n  1 / 0\nexcept Exception:\n  a: Later = 1", "name 'Later' is not defined"),
+        ("def f():\n  class A:\n    a: A\nf()", "'A'"),
+        ("def f[T](a: T, b: Later): ...", "name 'Later' is not defined"),
+        ("def f(a: 'Later' | None): ...", "TypeError"),
+    ],
+)
+def test_an_annotation_that_the_platform_cannot_evaluate_is_refused(error, code, message):
+    said = error({"t.py": tool(head="import h"), "h.py": code})
+    assert message in said
+    assert "\n  h.py:" in said
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "'Doc.'\nfrom __future__ import annotations\ndef f(a: Later): ...",
+        "def f(a: 'Later'):\n  b: Later = 1\n  f.c: Later = 2\nf(1)",
+        "def f[T, *Ts](a: list[T], *b: *Ts) -> T: ...\nclass A[T]:\n  a: T\n  def f(self) -> T: ...",
+        "import typing\nTs = typing.TypeVarTuple('Ts')\ndef f(*a: *Ts): ...",
+        "class A:\n  def f(self) -> 'A': ...\nassert A.__doc__ is None",
+        "class A:\n  B = int\n  def list(self, b: B) -> list[int]: ...",
+        "type Tree = list[Tree]\na: a = int",
+    ],
+)
+def test_an_annotation_that_the_platform_takes_is_taken(report, code):
+    assert report({"t.py": tool(head="import h"), "h.py": code}).errors == []

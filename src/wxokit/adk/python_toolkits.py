@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import apart
+from .annotations import evaluate_annotations_at_once
 from .apart import PACKAGE, Json
 from .guard import allow_only, forbid_tenant
 from .specs import as_sent, bind, is_observable
@@ -36,6 +37,8 @@ def _find(request: Json) -> list[Json]:
     for name in [name for name in sys.modules if name.partition(".")[0] == "wxokit"]:
         del sys.modules[name]
     sys.path.insert(0, folder)
+    runtime = os.path.join(folder, "wxokit", "")
+    evaluate_annotations_at_once(lambda file: file.startswith(folder) and not file.startswith(runtime))
     tools: dict[tuple[str, str, str], tuple[str, Any]] = {}
     for name in request["modules"]:
         module = apart.load(folder, name)

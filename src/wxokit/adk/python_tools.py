@@ -18,6 +18,7 @@ from wxokit.runtime.exits import error_for
 from wxokit.runtime.redaction import Redactor
 from wxokit.runtime.secrets import secrets_in
 
+from .annotations import evaluate_annotations_at_once
 from .guard import allow_only, forbid_tenant, forbid_writes, hasten_timeouts, reach_only
 from .specs import as_sent, bind, is_observable
 
@@ -91,12 +92,17 @@ def _call(module: ModuleType, call: dict[str, Any]) -> dict[str, Any]:
     return dict(to_jsonable_python(answer, inf_nan_mode="strings", bytes_mode="base64"))
 
 
+def _is_authors(filename: str) -> bool:
+    """A built file names the author's modules by their paths in the project."""
+    return not os.path.isabs(filename) and not filename.startswith(("<", "wxokit/"))
+
+
 def describe_failure(error: BaseException) -> dict[str, Any]:
-    """An error with the frames that are the author's, which a built file names by their paths in the project."""
+    """An error with the frames that are the author's."""
     frames = [
         {"file": frame.filename, "line": frame.lineno, "function": frame.name, "code": frame.line}
         for frame in traceback.extract_tb(error.__traceback__)
-        if not Path(frame.filename).is_absolute() and not frame.filename.startswith(("<", "wxokit/"))
+        if _is_authors(frame.filename)
     ]
     if isinstance(error, SystemExit):
         error = error_for(error)
@@ -135,6 +141,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     os.chdir(path.parent)
     allow_only(frozenset(request["allowed"]))
+    evaluate_annotations_at_once(_is_authors)
     try:
         if "call" in request:
             _confine(request)

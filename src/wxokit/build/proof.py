@@ -16,6 +16,8 @@ from wxokit.runtime.connections import ENTRY_PREFIX, SCHEME_PREFIX
 from .bundle import Bundle
 from .cache import ProofCache
 
+QUOTE_IT = "If that is in an annotation, put the annotation in quotes: the platform's Python 3.12 evaluates it at once."
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -84,6 +86,8 @@ def _load(bundle: Bundle, worker: Worker, environment: dict[str, str]) -> dict[s
     problem = f"{answer.type}: {answer.message}"
     if answer.missing_module and not answer.missing_module.startswith("_wxokit_"):
         problem = bundle.requirements.explain_missing(answer.missing_module)
+    elif answer.type == "NameError":
+        problem += f". {QUOTE_IT}"
     elif answer.type == "FileNotFoundError":
         problem += ". A file travels only if it is in the tool's `data` in wxokit.toml"
     elif "onnection" in answer.message or answer.type == "KeyError":

@@ -18,7 +18,7 @@ from wxokit.runtime.secrets import is_secret_name
 
 from .bundle import write_files
 from .packages import python_package
-from .proof import Tool, without_connections
+from .proof import QUOTE_IT, Tool, without_connections
 from .requirements import Requirements
 
 Json = dict[str, Any]
@@ -84,6 +84,7 @@ def build_python_toolkit(project: Project, resource: Resource) -> PythonToolkit:
     except AdkError as error:
         missing = re.search(r"^ModuleNotFoundError.*: No module named '([\w.]+)'$", str(error))
         advice = f" {requirements.explain_missing(missing[1])} Only {shown(folder)} travels." if missing else ""
+        advice += f" {QUOTE_IT}" if str(error).startswith("NameError") else ""
         raise ProjectError("\n".join([f"{where}: the toolkit does not load: {error}.{advice}", *warnings])) from None
     tools = [Tool(each["spec"], each["observable"]) for each in found]
     _check(where, [tool.name for tool in tools])
