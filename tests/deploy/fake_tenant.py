@@ -27,6 +27,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+SIGNING_KEY = jwt.Key.load("k" * 32, "HS256")
 API_KEY = "key-of-the-fake-tenant"
 COLLECTIONS = (
     "agents/external-chat|assistants/watsonx|agents|tools|toolkits|knowledge-bases|skills|voice_configurations"
@@ -161,7 +162,7 @@ class FakeTenant:
         need(API_KEY in str(request.body), 400, "wrong key")
         now = int(time.time())
         self.tokens.add(
-            token := jwt.encode({"iat": now, "exp": now + self.token_life, "jti": uuid.uuid4().hex}, "k" * 32)
+            token := jwt.encode({"iat": now, "exp": now + self.token_life, "jti": uuid.uuid4().hex}, SIGNING_KEY)
         )
         return {"token": token, "access_token": token, "expires_in": self.token_life}
 
