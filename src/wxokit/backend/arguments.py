@@ -80,12 +80,12 @@ class _Parameter:
 
     def _mend(self, sent: Any) -> tuple[Any, list[Repair]]:
         try:
-            return self.coercer(sent)
+            return self.coercer.repair(sent)
         except Refusal:
             # `?names=Smith, John` is how a list of one is sent.
             if not self.is_list or not isinstance(sent, str) or re.match(r"\s*(?:\[\s*[\"'{\d]|null$)", sent):
                 raise
-            return self.coercer([sent])
+            return self.coercer.repair([sent])
 
 
 def _joined(name: str, path: str) -> str:
@@ -189,7 +189,7 @@ class RequestArguments:
             reading.problems.append(("body", Problem("", f"is not JSON ({error}). Send one whole JSON value")))
             return
         try:
-            value, repairs = self._body(value)
+            value, repairs = self._body.repair(value)
             if self._check_body:
                 self._check_body(deepcopy(value), strict=False)
         except Refusal as refusal:

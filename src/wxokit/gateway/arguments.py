@@ -39,10 +39,10 @@ class Arguments:
 
     def __init__(self, schema: Json, mended: Json) -> None:
         try:
-            self._coerce = Coercer(_closed(mended if UNKNOWN_TYPE in faults(schema) else schema), matcher=_matcher)
+            self._coercer = Coercer(_closed(mended if UNKNOWN_TYPE in faults(schema) else schema), matcher=_matcher)
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             # The upstream's own is malformed, or refers to something that it does not hold.
-            self._coerce = Coercer(_closed(mended), matcher=_matcher)
+            self._coercer = Coercer(_closed(mended), matcher=_matcher)
         self._validator = None
         with suppress(ValueError, jsonschema_rs.ReferencingError):
             self._validator = jsonschema_rs.validator_for(schema, validate_formats=False, offline=True)
@@ -50,7 +50,7 @@ class Arguments:
     def admit(self, sent: Json, call: Call) -> Json:
         """Start the call, and give the arguments for the upstream or raise a `Refusal`."""
         try:
-            repaired, repairs = self._coerce(sent)
+            repaired, repairs = self._coercer.repair(sent)
         except Refusal as refusal:
             raise call.refuse(sent, refusal.problems) from None
         call.start(repaired, repairs)

@@ -70,7 +70,7 @@ def _log_line(event: Event) -> str:
     return line.decode()
 
 
-class ToFile:
+class EventFile:
     """Appends each event as one write, so that threads and processes can share the file."""
 
     def __init__(self, path: str) -> None:
@@ -80,7 +80,7 @@ class ToFile:
         self._warned = False
         self._next_look = 0.0
 
-    def __call__(self, event: Event) -> None:
+    def append(self, event: Event) -> None:
         line = to_json(event) + b"\n"
         try:
             with self._lock:
@@ -130,7 +130,7 @@ def destination(setting: str, token: str = "") -> Destination | None:
     if setting.lower() in ("", "log"):
         return to_log
     if is_event_file(setting):
-        return ToFile(setting)
+        return EventFile(setting).append
     # A built tool holds this module under another name, and nothing of the package that supplies the rest.
     if __name__ == "wxokit.runtime.destinations":
         supplied: Destination = import_module("wxokit.store.destinations").destination(setting, token)

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 MAX_REPAIRS = 50
 _STATUSES = ("started", "completed", "failed", "refused")
+_BLANK: Event = dict.fromkeys(
+    "v id ts event trace_id span_id parent_id case_id tool domain kind status".split()
+    + "duration_ms input repairs output error".split()
+)
 
 current_call: ContextVar["Call | None"] = ContextVar("wxokit_call", default=None)
 
@@ -59,6 +63,8 @@ class Source:
         self.connections = tuple(connections)
         self.redact = field_names(redact)
         self.prefix = _prefix(kind, name)
+        #: An event with the fields that never change. A copy of it is quicker to make than a new one.
+        self.blank = _BLANK | {"v": FORMAT_VERSION, "tool": name or None, "domain": domain, "kind": kind}
 
 
 class Call:
@@ -120,7 +126,10 @@ class Call:
             is_plain = type(case_id) is str and REDACTED not in case_id
             self.case_id = (case_id[:500] if is_plain else self.case_name(arguments["case_id"])) or self.case_id
         shown: list[Mapping[str, Any]] = []
-        for repair in repairs[:MAX_REPAIRS]:
+        for repair in repairs:
+            if len(shown) == MAX_REPAIRS:
+                shown.append(MORE_REPAIRS)
+                break
             path = repair["path"]
             # Without its quotes, it is in the input for all to see.
             if (
@@ -138,8 +147,6 @@ class Call:
                     "from": before,
                 }
             )
-        if len(repairs) > MAX_REPAIRS:
-            shown.append(MORE_REPAIRS)
         self._started = self._event(self._ids[0], f"{self.source.prefix}.started", "started", recorded, shown)
         if self.began_at:
             self._started["ts"] = _timestamp(self.began_at)
@@ -218,26 +225,18 @@ class Call:
         (commit or self._write)(event)
 
     def _event(self, event_id: str, name: str, status: str | None, arguments: object, repairs: list[Any]) -> Event:
-        source = self.source
-        return {
-            "v": FORMAT_VERSION,
-            "id": event_id,
-            "ts": _timestamp(),
-            "event": name,
-            "trace_id": self.trace_id,
-            "span_id": self.span_id,
-            "parent_id": self.parent_id,
-            "case_id": self.case_id,
-            "tool": source.name or None,
-            "domain": source.domain,
-            "kind": source.kind,
-            "status": status,
-            "duration_ms": None,
-            "input": arguments,
-            "repairs": repairs,
-            "output": None,
-            "error": None,
-        }
+        event = self.source.blank.copy()
+        event["id"] = event_id
+        event["ts"] = _timestamp()
+        event["event"] = name
+        event["trace_id"] = self.trace_id
+        event["span_id"] = self.span_id
+        event["parent_id"] = self.parent_id
+        event["case_id"] = self.case_id
+        event["status"] = status
+        event["input"] = arguments
+        event["repairs"] = repairs
+        return event
 
     def case_name(self, case_id: object) -> str | None:
         """A case's id as events hold it. Never with a part hidden, which would make one case of many."""

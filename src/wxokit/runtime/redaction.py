@@ -14,7 +14,8 @@ VALUE_LIMIT = 64_000
 _MAX_DEPTH = 32
 _ENTRY_COST = 24
 # No pattern matches a short word, so only a known secret could be in one.
-_is_word = re.compile(r"[\w.@-]{0,18}").fullmatch
+_WORD = 18
+_is_word = re.compile(rf"[\w.@-]{{0,{_WORD}}}").fullmatch
 _PLAIN, _SECRET, _SUSPECT = range(3)
 # Text is searched this far past the place where it is cut, so that no secret is cut into a piece too short to know.
 _MARGIN = 512
@@ -228,25 +229,26 @@ class _Copier:
         return copy
 
     def object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
-        keys, trusted, texts = _keys(self.redactor.names), self.trusted, self.texts
+        keys, known = _keys(self.redactor.names), str if self.trusted else None
         copy: dict[str, Any] = {}
         for key, item in value.items():
-            self.room -= _ENTRY_COST
-            if self.room < self.floor:
+            self.room = room = self.room - _ENTRY_COST
+            if room < self.floor:
                 copy["[cut]"] = f"{len(value)} fields in all"
                 break
-            verdict, kind = keys[key] if trusted and type(key) is str else _SUSPECT, type(item)
-            if verdict is _SUSPECT:
-                self.suspect_field(key, item, value, copy, depth)
-                continue
-            if verdict is _SECRET:
-                item = self.secret_field(key, item)
-            elif kind is str and _is_word(item):
-                texts.append(item)
-            elif kind is not bool and not (kind is int and -1000 < item < 1000):
-                item = self.copy(item, depth)
-            texts.append(key)
-            copy[key] = item
+            if verdict := keys[key] if type(key) is known else _SUSPECT:
+                if verdict is _SECRET:
+                    copy[key] = self.secret_field(key, item)
+                else:
+                    self.suspect_field(key, item, value, copy, depth)
+            elif (kind := type(item)) is bool or (kind is int and -1000 < item < 1000):
+                copy[key] = item
+            elif kind is str and len(item) <= _WORD and (item.isalnum() or _is_word(item)):
+                self.texts.append(item)
+                copy[key] = item
+            else:
+                copy[key] = self.copy(item, depth)
+        self.texts += copy
         return copy
 
     def suspect_field(self, key: Any, item: Any, source: dict[Any, Any], copy: dict[str, Any], depth: int) -> None:

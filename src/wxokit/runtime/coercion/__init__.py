@@ -35,7 +35,7 @@ class Coercer:
         """Whether every value of a type is valid."""
         return kind in self._root.exact
 
-    def __call__(self, value: Any) -> tuple[Any, list[Repair]]:
+    def repair(self, value: Any) -> tuple[Any, list[Repair]]:
         check_limits(value)
         run = Run()
         try:
@@ -65,4 +65,4 @@ def repair(json_schema: Mapping[str, Any] | bool, value: Any) -> tuple[Any, list
         Refusal: The value has no reading, or more than one.
         ValueError: The schema is malformed.
     """
-    return _compiled(json.dumps(json_schema, default=str))(value)
+    return _compiled(json.dumps(json_schema, default=str)).repair(value)

@@ -64,8 +64,8 @@ class Arguments:
                     schema["properties"][name] = field.model_dump(mode="json", exclude_none=True)
             required = [*schema.get("required", ()), *(body.required or ())]
             schema["required"] = [name for name in required if name != self._run]
-        self._coerce = coercer_for(description)
-        self._validate = validator_for(adapter, description, self._coerce)
+        self._coercer = coercer_for(description)
+        self._validate = validator_for(adapter, description, self._coercer)
         self._secret_names = field_names(secret_fields(schema, schema.get("$defs", {})))
 
     def admit(self, args: tuple[Any, ...], sent: dict[str, Any], call: Call) -> dict[str, Any]:
@@ -76,7 +76,7 @@ class Arguments:
             call.redactor.names |= self._secret_names
         run = as_run(sent.pop(self._run, None)) if self._run else None
         try:
-            repaired, repairs = self._coerce(sent)
+            repaired, repairs = self._coercer.repair(sent)
         except Refusal as refusal:
             problems = refusal.problems
         else:
