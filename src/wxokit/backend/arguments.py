@@ -16,6 +16,7 @@ from starlette.types import Scope
 from wxokit.openapi import Json
 from wxokit.runtime.coercion import Coercer, Problem, Refusal, Repair
 from wxokit.runtime.coercion.refusal import join
+from wxokit.runtime.events import REPAIRS_WANTED
 from wxokit.runtime.paths import SEND_ONE_NAME, has_dot_segment
 from wxokit.runtime.schemas import Description, secret_fields
 from wxokit.runtime.secrets import is_secret_name
@@ -189,7 +190,7 @@ class RequestArguments:
             reading.problems.append(("body", Problem("", f"is not JSON ({error}). Send one whole JSON value")))
             return
         try:
-            value, repairs = self._body.repair(value)
+            value, repairs = self._body.repair(value, REPAIRS_WANTED)
             if self._check_body:
                 self._check_body(deepcopy(value), strict=False)
         except Refusal as refusal:

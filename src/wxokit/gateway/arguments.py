@@ -12,7 +12,7 @@ import jsonschema_rs
 from wxokit.openapi.document import Json, mapping, sequence
 from wxokit.runtime.coercion import Coercer, Problem, Refusal
 from wxokit.runtime.coercion.refusal import MAX_PROBLEMS, join
-from wxokit.runtime.events import Call
+from wxokit.runtime.events import REPAIRS_WANTED, Call
 from wxokit.runtime.schemas import pattern_matcher
 
 from .schemas import UNKNOWN_TYPE, faults
@@ -50,7 +50,7 @@ class Arguments:
     def admit(self, sent: Json, call: Call) -> Json:
         """Start the call, and give the arguments for the upstream or raise a `Refusal`."""
         try:
-            repaired, repairs = self._coercer.repair(sent)
+            repaired, repairs = self._coercer.repair(sent, REPAIRS_WANTED)
         except Refusal as refusal:
             raise call.refuse(sent, refusal.problems) from None
         call.start(repaired, repairs)

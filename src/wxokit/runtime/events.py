@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MAX_REPAIRS = 50
+#: An event shows no more, and one more tells it that there are others.
+REPAIRS_WANTED = MAX_REPAIRS + 1
 _STATUSES = ("started", "completed", "failed", "refused")
 _BLANK: Event = dict.fromkeys(
     "v id ts event trace_id span_id parent_id case_id tool domain kind status".split()

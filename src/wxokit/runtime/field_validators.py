@@ -24,12 +24,12 @@ class FieldCoercer:
         self.__signature__ = inspect.signature(self.__call__)
 
     def __call__(self, value: Any) -> Any:
-        return None if value is None else self._coercer.repair(value)[0]
+        return None if value is None else self._coercer.repair(value, most=0)[0]
 
     def __get__(self, instance: object, model: type) -> Callable[[Any, ValidationInfo], Any]:
         def validate(value: Any, info: ValidationInfo) -> Any:
             coercer = _field_coercer(model, info.field_name)
-            return coercer.repair(value)[0] if coercer else self(value)
+            return coercer.repair(value, most=0)[0] if coercer else self(value)
 
         return validate
 

@@ -1,16 +1,20 @@
 """Repairs a model's arguments against a JSON Schema, where they have exactly one reading."""
 
+import gc
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from math import inf
 from typing import Any
 
 from .compiler import Compiler, Matcher, search_with_re
-from .limits import check_limits
+from .limits import checked_size
 from .outcomes import Failed, Repair, Run
 from .refusal import Problem, Refusal
 
 __all__ = ["Coercer", "Problem", "Refusal", "Repair", "repair"]
+
+_LARGE = 100_000
 
 
 class Coercer:
@@ -35,13 +39,19 @@ class Coercer:
         """Whether every value of a type is valid."""
         return kind in self._root.exact
 
-    def repair(self, value: Any) -> tuple[Any, list[Repair]]:
-        check_limits(value)
+    def repair(self, value: Any, most: float = inf) -> tuple[Any, list[Repair]]:
+        """Every repair is made, and the first `most` are listed."""
+        # Outcomes are no garbage while they grow, and searching them again and again makes time grow faster than size.
+        if pauses := checked_size(value) > _LARGE and gc.isenabled():
+            gc.disable()
         run = Run()
         try:
             outcome = self._root.mend(value, run)
         except RecursionError:
             raise Refusal([Problem("", "is nested too deeply. Send flatter data")]) from None
+        finally:
+            if pauses:
+                gc.enable()
         if outcome is None:
             return value, []
         if isinstance(outcome, Failed):
@@ -49,8 +59,8 @@ class Coercer:
         repaired = outcome.value
         if run.decoded:
             repaired = run.with_plain_floats(repaired)
-            check_limits(repaired)
-        return repaired, outcome.repairs()
+            checked_size(repaired)
+        return repaired, outcome.repairs("", [], most)
 
 
 @lru_cache(maxsize=256)

@@ -11,13 +11,12 @@ TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep. Send flatter data"
 TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB. Send less at a time, or a reference to a file"
 
 
-def check_limits(value: object) -> None:
-    """Refuse a value whose JSON would be too large or too deep, reading no more of it than the limit."""
+def checked_size(value: object) -> int:
+    """About how long a value's JSON is. One too large or too deep is refused, with no more read than the limit."""
     if type(value) is dict:
         # The arguments object is not a level of any argument.
-        _room_after(value.values(), MAX_BYTES - _size_of_keys(value), 0)
-    else:
-        _room_after((value,), MAX_BYTES, 0)
+        return MAX_BYTES - _room_after(value.values(), MAX_BYTES - _size_of_keys(value), 0)
+    return MAX_BYTES - _room_after((value,), MAX_BYTES, 0)
 
 
 def _size_of_keys(value: dict[Any, Any]) -> int:

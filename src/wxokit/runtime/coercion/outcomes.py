@@ -45,14 +45,16 @@ class Fixed:
     def rank(self) -> int:
         return max(_RANKS.get(rule, _OTHER_RANK) for rule in self.steps())
 
-    def repairs(self, path: str = "", found: list[Repair] | None = None) -> list[Repair]:
-        found = [] if found is None else found
+    def repairs(self, path: str, found: list[Repair], most: float) -> list[Repair]:
+        """Add this value's repairs to `found`, until that holds `most`."""
         if self.rule:
             found.append({"path": path, "rule": self.rule, "from": self.source})
         for key, part in self.parts:
+            if len(found) >= most:
+                break
             place = key if not path and type(key) is str else join(path, key)
             if part.parts:
-                part.repairs(place, found)
+                part.repairs(place, found, most)
             elif part.rule:
                 found.append({"path": place, "rule": part.rule, "from": part.source})
         return found

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from math import inf
 from typing import Any
 
 from .literals import UNREADABLE
@@ -57,10 +58,10 @@ class Validated(Node):
         if theirs is value:
             return ours
         rest = self.inner.mend(theirs, run)
-        # Validation reads a plain quoted scalar as we do. Anything more it would guess at.
-        if isinstance(rest, Failed) or (rest and any(repair["rule"] != "quoted-scalar" for repair in rest.repairs())):
+        if isinstance(rest, Failed):
             return ours
-        return None
+        # Validation reads a plain quoted scalar as we do. Anything more it would guess at.
+        return ours if rest and any(each["rule"] != "quoted-scalar" for each in rest.repairs("", [], inf)) else None
 
 
 def _restored(value: Any, originals: dict[int, Any]) -> Any:

@@ -10,7 +10,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from ..coercion import Refusal
 from ..errors import ToolError
-from ..events import Call
+from ..events import REPAIRS_WANTED, Call
 from ..redaction import field_names
 from ..schemas import Description, secret_fields
 from ..validation import coercer_for, problems_in, validator_for
@@ -76,7 +76,7 @@ class Arguments:
             call.redactor.names |= self._secret_names
         run = as_run(sent.pop(self._run, None)) if self._run else None
         try:
-            repaired, repairs = self._coercer.repair(sent)
+            repaired, repairs = self._coercer.repair(sent, REPAIRS_WANTED)
         except Refusal as refusal:
             problems = refusal.problems
         else:
