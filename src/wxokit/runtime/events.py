@@ -134,11 +134,7 @@ class Call:
                 break
             path = repair["path"]
             # Without its quotes, it is in the input for all to see.
-            if (
-                repair["rule"] == "quoted-scalar"
-                and type(recorded.get(path)) in (int, bool)
-                and len(repair["from"]) < 20
-            ):
+            if repair["rule"] == "quoted-scalar" and isinstance(recorded.get(path), int) and len(repair["from"]) < 20:
                 shown.append(repair)
                 continue
             before = redactor.clean_at(path, repair["from"], 500, 1_000)

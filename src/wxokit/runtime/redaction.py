@@ -101,7 +101,7 @@ class Redactor:
         pieces = {text[start : start + 4] for start in range(len(text) - 3)}
         return self.secrets.union(*filter(None, map(self.index.get, pieces)))
 
-    def _note(self, secret: str) -> None:
+    def note(self, secret: str) -> None:
         forms = spellings(secret[:TEXT_LIMIT])
         if len(self.secrets) < _FEW:
             # Rebound and not updated, since another thread of the same call may be reading it.
@@ -117,10 +117,10 @@ class Redactor:
     def learn(self, value: object, depth: int = 0, room: int = 2_000) -> int:
         """Note a secret value, or those near the top of a secret structure. Gives how many more there is `room` for."""
         if isinstance(value, str):
-            self._note(value)
+            self.note(value)
         elif isinstance(value, int):
             if not isinstance(value, bool) and value.bit_length() < 256:
-                self._note(str(value))
+                self.note(str(value))
         elif depth < 3:
             plain = as_plain(value, self.learn)
             members = plain.values() if isinstance(plain, dict) else plain if isinstance(plain, list) else [plain]
@@ -143,7 +143,7 @@ class Redactor:
             for start, end, is_sure in found:
                 spans.append((start, end))
                 if is_sure:
-                    self._note(text[start:end])
+                    self.note(text[start:end])
         if spans:
             pieces: list[str] = []
             position = 0
@@ -260,6 +260,9 @@ class _Copier:
         copy[f"{shown} {len(copy)}" if shown in copy else shown] = item
 
     def secret_field(self, name: str, item: Any) -> Any:
+        if type(item) is str:
+            self.redactor.note(item)
+            return REDACTED
         # `must_change_password: true` tells nothing, unless the author asked for that field to be hidden.
         if item is None or (type(item) is bool and _folded(name) not in self.redactor.names):
             return item

@@ -33,6 +33,7 @@ _ABOUT = frozenset(
     | {"articulo", "busqueda", "catalogo", "foranea", "primaria", "producto", "unidad"}
 )
 _IN_QUERY = frozenset({"code", "key", "sig"})
+_NEVER_ESCAPED = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 # Text with none of these marks cannot match any pattern below, and most text has none.
@@ -159,7 +160,7 @@ def spellings(secret: str) -> set[str]:
     """The forms in which a secret turns up in URLs and messages. A very short one would match anything."""
     if len(secret) < 4 or secret in REDACTED:
         return set()
-    if secret.isascii() and secret.replace("-", "").replace("_", "").isalnum():
+    if not secret.strip(_NEVER_ESCAPED):
         return {secret}
     import json
     from urllib.parse import quote, quote_plus

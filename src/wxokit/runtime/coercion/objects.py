@@ -69,9 +69,9 @@ class Object(Typed):
                 failures.append((key, outcome))
                 if len(failures) == MAX_PROBLEMS:
                     break
-        if not self.required <= value.keys():
-            given = {self.aliases.get(key, key) for key in value}
-            failures += [(key, self._missing(key)) for key in self.required if key not in given]
+        for key in self.required:
+            if key not in value and not self._has_alias(key, value):
+                failures.append((key, self._missing(key)))
         if failures:
             return Failed("", parts=failures)
         if not fixes:
@@ -86,6 +86,9 @@ class Object(Typed):
 
     def unwrap(self, value: dict[Any, Any]) -> Any:
         return super().unwrap(value) if value.keys().isdisjoint(self.fields) else UNREADABLE
+
+    def _has_alias(self, key: str, value: dict[Any, Any]) -> bool:
+        return any(name == key and alias in value for alias, name in self.aliases.items())
 
     def _missing(self, key: str) -> Failed:
         return Failed(f"is missing. Send {self.fields.get(key, Node()).wanted}")

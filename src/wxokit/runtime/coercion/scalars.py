@@ -15,8 +15,11 @@ from .outcomes import Failed, Fixed, Outcome, Run
 _EXACT_BELOW = 2**53
 _AMBIGUOUS = "Its separator could mark thousands or decimals"
 _LOSSY = "Digits are lost from a number this large unless it is in quotes"
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1", "si", "sim", "s", "verdadero", "verdadeiro"), True)
-_TRUTHS |= dict.fromkeys(("false", "no", "n", "off", "0", "nao", "falso"), False)
+_TRUTHS = {
+    word: Fixed(truth, "quoted-scalar" if word in ("true", "false") else "bool-word", word)
+    for truth, words in ((True, "true yes y on 1 si sim s verdadero verdadeiro"), (False, "false no n off 0 nao falso"))
+    for word in words.split()
+}
 
 
 def unaccented(text: str) -> str:
@@ -42,9 +45,10 @@ class Boolean(Typed):
 
     def read(self, value: Any, run: Run) -> Outcome:
         if type(value) is str and len(value) < 40:
-            word = value if value in _TRUTHS else unaccented(value.strip().lower())
-            if word in _TRUTHS:
-                return Fixed(_TRUTHS[word], "quoted-scalar" if word in ("true", "false") else "bool-word", value)
+            if value in _TRUTHS:
+                return _TRUTHS[value]
+            if plain := _TRUTHS.get(unaccented(value.strip().lower())):
+                return Fixed(plain.value, plain.rule, value)
         elif type(value) in (int, float) and value in (0, 1):
             return Fixed(bool(value), "number-for-bool", value)
         return self.refuse(value)
