@@ -58,7 +58,10 @@ def command(port: int, host: str, hosts: tuple[str, ...], approver: str | None, 
         except (AccessError, StoreError) as error:
             raise ProjectError(str(error)) from None
         # An access log would hold the token.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=5)
+        # Of uvicorn's two parsers, only h11 limits the size of headers.
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, http="h11", ws="none", timeout_graceful_shutdown=5
+        )
         server = uvicorn.Server(config)
         # uvicorn holds the signals only while it serves, and then raises them again, which would skip the clean-up.
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -91,6 +91,8 @@ async def serve(project: Project, listener: socket.socket, on_ready: Callable[[]
         config = uvicorn.Config(
             Gateway(endpoints),
             lifespan="off",
+            # Left to choose, uvicorn takes httptools where that is installed, which reads a header of any size.
+            http="h11",
             ws="none",
             log_config=None,
             log_level="error",
