@@ -1,6 +1,7 @@
 import copy
 import dataclasses
 import enum
+import gc
 import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -480,3 +481,17 @@ def test_deep_values_with_validators_or_unions_do_not_take_exponential_time():
         chain, tree = {"next": chain}, {"op": "or", "of": tree}
     assert "many" in refusal(Chain, chain)
     assert given(And | Or, tree).model_dump() == tree
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_a_large_value_leaves_the_garbage_collector_as_it_was(is_on):
+    schema, quoted = {"type": "array", "items": {"type": "integer"}}, ["1234"] * 50_000
+    gc.enable() if is_on else gc.disable()
+    try:
+        value, repairs = repair(schema, quoted)
+        assert (value, len(repairs), gc.isenabled()) == ([1234] * 50_000, 50_000, is_on)
+        with pytest.raises(Refusal):
+            repair(schema, [*quoted, "many"])
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()
