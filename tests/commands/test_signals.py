@@ -117,5 +117,5 @@ def test_what_is_being_written_is_written_whole(tmp_path, wxokit):
     assert interrupted("helpdesk.yaml", "new", "cut")
     assert files(tmp_path / "cut") == files(tmp_path / "whole")
     wxokit("build", tmp_path / "whole/wxo/tools/python", "--out", tmp_path / "whole/dist")
-    assert interrupted("dist/ad_tools/requirements.txt", "build", "cut/wxo/tools/python")
+    assert interrupted("new/requirements.txt", "build", "cut/wxo/tools/python")
     assert files(tmp_path / "cut/dist/ad_tools") == files(tmp_path / "whole/dist/ad_tools") != {}

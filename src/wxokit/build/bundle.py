@@ -16,6 +16,7 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.imports import STANDARD_LIBRARY
 from wxokit.project.python_files import BUILT_MARK, Declaration
 from wxokit.project.requirements import requirements_files
+from wxokit.project.saving import write_files
 
 from .data import data_files, pickled_modules
 from .modules import Modules
@@ -60,12 +61,6 @@ class Bundle:
         """Write the files into a folder, and give the path of the one to import."""
         write_files(folder, self.files)
         return folder / f"{self.stem}.py"
-
-
-def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
 
 
 def assemble(sources: Sources, file: Path) -> Bundle:

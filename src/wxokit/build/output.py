@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,11 @@ from wxokit.project.errors import ProjectError
 from wxokit.project.files import BUILT_FOLDER_MARK
 from wxokit.project.interrupts import uninterrupted
 from wxokit.project.python_files import is_built
+from wxokit.project.saving import save_file, save_folder
 from wxokit.project.specs import write_document
 from wxokit.project.tool_specs import BUILT_KEY, is_built_spec
 
 from . import Importable
-from .bundle import write_files
 from .proof import Built
 from .python_toolkits import PythonToolkit
 from .specs import BuiltSpec
@@ -55,7 +54,7 @@ def _toolkit_file(document: dict[str, Any], out: Path) -> Path:
 
 def _write_toolkit(file: Path, document: dict[str, Any]) -> Path:
     text = yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False)
-    write_files(file.parent, {file.name: f"{BUILT_LINE}\n{text}".encode()})
+    save_file(file, f"{BUILT_LINE}\n{text}".encode())
     return file
 
 
@@ -68,7 +67,7 @@ def _write_mcp_toolkit(built: BuiltToolkit, out: Path, root: Path) -> Path:
     if (archive := package_archive(toolkit, out, root)) is None:
         return _write_toolkit(file, document)
     _write_toolkit(file, document | {"package_root": package.name})
-    package.write_bytes(archive)
+    save_file(package, archive)
     return file
 
 
@@ -78,9 +77,10 @@ def _write_python_toolkit(built: PythonToolkit, out: Path) -> Path:
     file = _toolkit_file(document, out)
     # Given a zip, IBM's CLI would replace the requirements in it.
     folder = file.with_suffix("")
-    _clear(folder, (folder / BUILT_FOLDER_MARK).exists())
+    if not (folder / BUILT_FOLDER_MARK).exists():
+        _check_empty(folder)
     requirements = "".join(f"{line}\n" for line in built.requirements.lines).encode()
-    write_files(folder, {BUILT_FOLDER_MARK: b"", "requirements.txt": requirements} | built.files)
+    save_folder(folder, {BUILT_FOLDER_MARK: b"", "requirements.txt": requirements} | built.files)
     tools, connections = document.get("tools") or built.specs, list(dict.fromkeys(built.connections))
     return _write_toolkit(file, document | {"package_root": folder.name, "connections": connections, "tools": tools})
 
@@ -96,16 +96,16 @@ def _write_spec(built: BuiltSpec, out: Path) -> Path:
 
 def _write_bundle(built: Built, out: Path, root: Path) -> Path:
     folder = out / built.bundle.stem
-    if is_ours := is_built(earlier := folder / f"{folder.name}.py"):
-        _check_owner(earlier, built.bundle.source, root)
-    _clear(folder, is_ours)
-    return built.bundle.write(folder)
+    if is_built(file := folder / f"{folder.name}.py"):
+        _check_owner(file, built.bundle.source, root)
+    else:
+        _check_empty(folder)
+    save_folder(folder, built.bundle.files)
+    return file
 
 
-def _clear(folder: Path, is_ours: bool) -> None:
-    if is_ours:
-        shutil.rmtree(folder)
-    elif folder.exists() and any(folder.iterdir()):
+def _check_empty(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
         raise ProjectError(f"{shown(folder)}: holds files that wxokit did not build. Choose another --out.")
 
 

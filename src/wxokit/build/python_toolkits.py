@@ -14,9 +14,9 @@ from wxokit.project.config import Project
 from wxokit.project.documents import shown
 from wxokit.project.errors import ProjectError
 from wxokit.project.resources import Resource
+from wxokit.project.saving import write_files
 from wxokit.runtime.secrets import is_secret_name
 
-from .bundle import write_files
 from .packages import python_package
 from .proof import QUOTE_IT, Tool, without_connections
 from .requirements import Requirements

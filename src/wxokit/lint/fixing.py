@@ -1,14 +1,10 @@
 """Applies fixes to files' bytes, and saves them."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from wxokit.project.errors import ProjectError
-from wxokit.project.interrupts import uninterrupted
+from wxokit.project.saving import save_file
 
 from .documents import BOM
 from .files import File
@@ -56,24 +52,12 @@ def _applied(file: File, fixes: list[Fix]) -> bytes:
     return "".join([*parts, text[position:]]).encode(errors="backslashreplace")
 
 
-@uninterrupted()
 def save(path: Path, shown: str, before: bytes, after: bytes) -> None:
-    """Replace the file in one step, so that an interruption leaves the old one or the new."""
-    path, draft = path.resolve(), ""
     try:
         if path.read_bytes() != before:
             raise ProjectError(
                 f"{shown}: changed while it was being fixed, so it was left alone. Run the command again."
             )
-        if not os.access(path, os.W_OK):
-            raise ProjectError(f"{shown}: is read-only, so it was not fixed.")
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".wxokit-", delete=False) as opened:
-            draft = opened.name
-            opened.write(after)
-        shutil.copymode(path, draft)
-        os.replace(draft, path)
+        save_file(path, after)
     except OSError as error:
         raise ProjectError(f"{shown}: cannot be written: {error.strerror}.") from None
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)

@@ -14,7 +14,7 @@ from wxokit.openapi import Conversion, SpecError, convert
 
 from .documents import MAX_SPEC_BYTES, Doubts, as_text, parse_json, read_bytes, real_path, shown
 from .errors import ProjectError, UsageError
-from .interrupts import uninterrupted
+from .saving import save_file
 
 _TIMEOUT = 60
 
@@ -76,9 +76,7 @@ def write_document(path: Path, value: dict[str, Any]) -> None:
         )
     else:
         text = as_json(value)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with uninterrupted():
-        path.write_text(text, encoding="utf-8", newline="\n")
+    save_file(path, text.encode())
 
 
 def _name(location: str) -> str:

@@ -33,5 +33,7 @@ def create(folder: Path) -> list[Path]:
                 # Whoever may read a script may run it. A wheel need not keep that bit.
                 target.chmod((mode := target.stat().st_mode) | (mode & 0o444) >> 2)
     except OSError as error:
-        raise ProjectError(f"{error.filename}: cannot be written: {error.strerror}. Choose another folder.") from None
+        for written in filter(os.path.lexists, targets):
+            written.unlink()
+        raise ProjectError(f"{target}: cannot be written: {error.strerror}. Choose another folder.") from None
     return list(targets)

@@ -15,7 +15,7 @@ from wxokit.project.connections import SECRETS_FILE, local_connection
 from wxokit.project.documents import Table, shown
 from wxokit.project.errors import ProjectError, UsageError, suggest
 from wxokit.project.gateway_settings import split_command
-from wxokit.project.interrupts import uninterrupted
+from wxokit.project.saving import save_file
 from wxokit.project.targets import find_toolkits
 from wxokit.project.toolkit_snapshots import drift, read_snapshot, snapshot_path, snapshot_text
 from wxokit.project.toolkits import Toolkit, checked_url, read_toolkit, toolkit_of
@@ -108,8 +108,7 @@ def refresh(project: Project, toolkit: Toolkit, progress: Progress, *, update: b
     changes = [] if saved is None else drift(saved, listed)
     if saved is not None and not (update and changes):
         return changes, None
-    with uninterrupted():
-        path.write_text(snapshot_text(toolkit.name, listed), encoding="utf-8", newline="\n")
+    save_file(path, snapshot_text(toolkit.name, listed).encode())
     return changes, path
 
 
