@@ -617,3 +617,46 @@ def test_an_annotation_that_the_platform_cannot_evaluate_is_refused(error, code,
 )
 def test_an_annotation_that_the_platform_takes_is_taken(report, code):
     assert report({"t.py": tool(head="import h"), "h.py": code}).errors == []
+
+
+BOOKING = '''
+from datetime import date
+from pydantic import BaseModel
+from wxokit import observable_tool
+
+class Booking(BaseModel):
+    start: date
+    rooms: list[int]
+    date: str | None = None
+
+    def list(self): ...
+
+@observable_tool
+def date(day: date, booking: Booking) -> str:
+    """Count the days."""
+    return str((booking.start - day).days)
+'''
+
+
+def test_a_name_that_gets_another_meaning_further_down_keeps_its_first(wxokit, write):
+    write({"booking.py": BOOKING})
+    said = wxokit("call", "date", "day=2027-01-02", 'booking={"start": "2027-01-05", "rooms": ["1"]}').stdout
+    assert said.strip('"\n') == "3"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class A(typing.TypedDict):\n  a: T",
+        "class A(typing.NamedTuple):\n  a: T",
+        "@dataclasses.dataclass\nclass A:\n  'Doc.'\n  if True:\n    a: T\n  locals = 1\nassert A(1).__doc__ == 'Doc.'",
+        "class B:\n  __a: T\nclass A:\n  a: B.__annotations__['_B__a']",
+        "def f(a: T): ...\n@functools.wraps(f)\ndef A(*more): ...",
+        "class B:\n  @staticmethod\n  async def f(*a: T): ...\nA = B.f",
+        "def A[U](a: T): ...",
+    ],
+)
+def test_an_annotation_holds_what_it_meant_where_it_stands(report, code):
+    check = "assert typing.get_type_hints(A) == {'a': int}"
+    module = f"import dataclasses, functools, typing\nT = int\n{code}\nT = None\n{check}"
+    assert report({"t.py": tool(head="import h"), "h.py": module}).errors == []
