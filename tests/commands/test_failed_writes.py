@@ -1,6 +1,7 @@
 """A full disk or a kill leaves what a command would have replaced, and nothing that stops the next run."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -70,4 +71,32 @@ def test_a_converted_spec_replaces_a_file_as_a_whole(root, wxokit, write):
 
     wxokit(*command, "link.json")
     assert ((root / "link.json").is_symlink(), (root / "out/kept.json").stat().st_mode & 0o777) == (True, 0o640)
-    assert faulty("full", "nowhere", *command, "/dev/stdout").stdout == (root / "out/kept.json").read_text()
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_a_stream_that_leads_to_a_file_is_written_and_not_replaced(root, write, name):
+    write({"api.yaml": SPEC})
+    with open("log.txt", "a") as log:
+        subprocess.run([sys.executable, "-m", "wxokit", "openapi", "api.yaml", "-o", name], stdout=log, check=True)
+        log.write("tail")
+    assert re.fullmatch(r'(?s)\{.*"/ping".*\}\ntail', (root / "log.txt").read_text())
+
+
+def test_a_file_keeps_its_owner(root, wxokit, write):
+    write({"api.yaml": SPEC, "out.json": ""})
+    if os.geteuid():
+        pytest.skip("only root can give a file away")
+    os.chown("out.json", 1234, 2345)
+    wxokit("openapi", "api.yaml", "-o", "out.json")
+    assert os.stat("out.json")[4:6] == (1234, 2345)
+
+
+def test_links_that_lead_nowhere_or_elsewhere_are_left_alone(scaffold, wxokit, write):
+    write({"api.yaml": SPEC})
+    (scaffold / "loop.json").symlink_to("loop.json")
+    assert "loop.json" in wxokit("openapi", "api.yaml", "-o", "loop.json", code=1).stderr
+    wxokit("build", "wxo/tools/python")
+    (scaffold / "dist/ad_tools").symlink_to((scaffold / "dist/ad_tools").rename(scaffold / "elsewhere"))
+    write({"elsewhere/notes.txt": "mine"})
+    assert "is a link" in wxokit("build", "wxo/tools/python", code=1).stderr
+    assert ((scaffold / "loop.json").is_symlink(), (scaffold / "elsewhere/notes.txt").read_text()) == (True, "mine")

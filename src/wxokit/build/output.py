@@ -77,8 +77,7 @@ def _write_python_toolkit(built: PythonToolkit, out: Path) -> Path:
     file = _toolkit_file(document, out)
     # Given a zip, IBM's CLI would replace the requirements in it.
     folder = file.with_suffix("")
-    if not (folder / BUILT_FOLDER_MARK).exists():
-        _check_empty(folder)
+    _check_replaceable(folder, (folder / BUILT_FOLDER_MARK).exists())
     requirements = "".join(f"{line}\n" for line in built.requirements.lines).encode()
     save_folder(folder, {BUILT_FOLDER_MARK: b"", "requirements.txt": requirements} | built.files)
     tools, connections = document.get("tools") or built.specs, list(dict.fromkeys(built.connections))
@@ -96,16 +95,17 @@ def _write_spec(built: BuiltSpec, out: Path) -> Path:
 
 def _write_bundle(built: Built, out: Path, root: Path) -> Path:
     folder = out / built.bundle.stem
-    if is_built(file := folder / f"{folder.name}.py"):
+    if is_ours := is_built(file := folder / f"{folder.name}.py"):
         _check_owner(file, built.bundle.source, root)
-    else:
-        _check_empty(folder)
+    _check_replaceable(folder, is_ours)
     save_folder(folder, built.bundle.files)
     return file
 
 
-def _check_empty(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
+def _check_replaceable(folder: Path, is_ours: bool) -> None:
+    if folder.is_symlink():
+        raise ProjectError(f"{shown(folder)}: is a link, and a build would empty its target. Choose another --out.")
+    if not is_ours and folder.exists() and any(folder.iterdir()):
         raise ProjectError(f"{shown(folder)}: holds files that wxokit did not build. Choose another --out.")
 
 

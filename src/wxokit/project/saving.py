@@ -2,9 +2,11 @@
 
 import errno
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .interrupts import uninterrupted
@@ -18,8 +20,8 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def save_file(path: Path, content: bytes) -> None:
-    """A file that exists keeps its mode, and a link keeps pointing to it."""
-    if path.exists() and not path.is_file():  # a pipe or a device
+    """A file that exists keeps its mode and, if that is allowed, its owner. A symbolic link keeps pointing to it."""
+    if not _is_replaceable(path):
         path.write_bytes(content)
         return
     with _drafting(path) as (draft, real):
@@ -27,7 +29,7 @@ def save_file(path: Path, content: bytes) -> None:
         if real.exists():
             if not os.access(real, os.W_OK):
                 raise PermissionError(errno.EACCES, "It is read-only")
-            shutil.copymode(real, draft)
+            _copy_access(real, draft)
         draft.write_bytes(content)
         draft.replace(real)
 
@@ -37,8 +39,24 @@ def save_folder(path: Path, files: Mapping[str, bytes]) -> None:
     with _drafting(path) as (draft, real):
         write_files(draft, files)
         if real.exists():
+            _copy_access(real, draft)
             real.rename(draft.with_name("old"))
         draft.rename(real)
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Not a pipe, a device, a file in a read-only folder, or a name such as `/dev/stdout` for one that is open."""
+    if re.match("/dev/(?:std|fd/)|/proc/", os.path.abspath(path)):
+        return False
+    real = Path(os.path.realpath(path))
+    return not os.path.lexists(real) or (real.is_file() and os.access(real.parent, os.W_OK))
+
+
+def _copy_access(source: Path, target: Path) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(target, source.stat().st_uid, source.stat().st_gid)
+    shutil.copymode(source, target)
 
 
 @contextmanager
