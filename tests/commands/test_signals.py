@@ -119,3 +119,30 @@ def test_what_is_being_written_is_written_whole(tmp_path, wxokit):
     wxokit("build", tmp_path / "whole/wxo/tools/python", "--out", tmp_path / "whole/dist")
     assert interrupted("new/requirements.txt", "build", "cut/wxo/tools/python")
     assert files(tmp_path / "cut/dist/ad_tools") == files(tmp_path / "whole/dist/ad_tools") != {}
+
+
+def test_a_report_file_is_written_though_the_terminal_has_closed(root, write):
+    write({"wxokit.toml": "", "slow.py": HANGING, "evals/hang.yaml": "calls: [{tool: hang, expect: {status: failed}}]"})
+    terminal, side = os.openpty()
+    command = [sys.executable, "-m", "wxokit", "eval", "--format", "json", "--junit", "report.xml"]
+    with subprocess.Popen(command, stdout=side, stderr=subprocess.PIPE, text=True) as process:
+        os.close(side)
+        assert "hanging\n" in process.stderr
+        os.close(terminal)
+        process.terminate()
+        process.communicate(timeout=60)
+    assert ElementTree.parse("report.xml").find(".//failure").text == "It was interrupted."
+
+
+def test_a_report_that_nobody_reads_does_not_hold_a_signal_back(root, write):
+    # Each is a failure in the report, which so outgrows a pipe.
+    write({"wxokit.toml": ""} | {f"evals/{number}.yaml": "unknown: 1" for number in range(400)})
+    command = [sys.executable, "-m", "wxokit", "eval", "--format", "json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0) as process:
+        try:
+            assert process.stdout.read(1) == b"{"
+            process.terminate()
+            assert process.wait(40) == 1
+            assert not process.stdout.read().endswith(b"]}\n")
+        finally:
+            process.kill()

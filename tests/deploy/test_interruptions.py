@@ -203,6 +203,45 @@ def test_a_cancelled_deploy_leaves_no_agents_file_loading(project, tenant):
         assert (pipe.read(), process.wait(60)) == ("", 1)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+def test_a_file_does_not_load_for_a_command_that_ended_as_its_process_started(tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW_AGENT.format(str(tmp_path / "mark")))
+    asking = f"""
+import os, pathlib, subprocess
+from wxokit.adk import definitions
+def run(command, input, **options):
+    subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0).stdin.write(input)
+    os._exit(0)
+subprocess.run = run
+definitions.read_definitions(pathlib.Path({str(tmp_path / "slow.py")!r}), [])
+"""
+    # Its output ends when the process that it started does.
+    assert subprocess.run([sys.executable, "-c", asking], capture_output=True, timeout=40).returncode == 0
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX terminals")
+def test_a_deploy_whose_terminal_has_closed_does_not_try_again(project, tenant):
+    project.write(SMALL)
+    terminal, side = os.openpty()
+    tries = []
+
+    def hang_up(request, serve):
+        if (request.method, request.path) != ("POST", "tools"):
+            return serve()
+        tries.append(request)
+        if len(tries) > 1:
+            return serve()
+        os.close(terminal)
+        process.terminate()
+        return 429, {}, ("Retry-After", "3")
+
+    tenant.fault = hang_up
+    with tenant.lock:
+        process = subprocess.Popen([sys.executable, "-m", "wxokit", "deploy", "-y"], stdout=side, stderr=side)
+    os.close(side)
+    assert (process.wait(60), len(tries)) == (1, 1)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="POSIX terminals")
 def test_the_report_outlives_the_terminal(project, tenant):
     project.write(SMALL)

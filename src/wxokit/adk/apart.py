@@ -29,7 +29,7 @@ _LOGIN = ("WXO_API_KEY", "WXO_PASSWORD")
 
 
 def ask(program: str, request: Json, variables: Mapping[str, str] = os.environ) -> list[Json]:
-    command = [sys.executable, "-B", "-P", "-m", program]
+    command = [sys.executable, "-B", "-P", "-m", program, str(os.getpid())]
     variables = {**variables, "PYTHONHASHSEED": "0", "PYDANTIC_DISABLE_PLUGINS": "__all__"}
     try:
         done = subprocess.run(
@@ -47,7 +47,9 @@ def ask(program: str, request: Json, variables: Mapping[str, str] = os.environ) 
 
 def answer(find: Callable[[Json], list[Json]]) -> None:
     """Be that process. The request's `folder` holds the project's code, and an error hides its `secrets`."""
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    # The command may have gone already. On Windows, a virtual environment's launcher stands between the two.
+    parent = os.getppid() if os.name == "nt" else int(sys.argv.pop())
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     request, answers = json.loads(sys.stdin.buffer.read()), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     secrets = [*request.get("secrets", ()), *(os.environ.get(name, "") for name in _LOGIN)]

@@ -1,6 +1,6 @@
 import os
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,7 +54,8 @@ def command(folder: Path, only_plan: bool, yes: bool, form: str, backend: str | 
     except (ProjectError, AdkError) as error:
         raise ProjectError(f"{error}\n{_UNTOUCHED}") from None
     except KeyboardInterrupt:
-        progress("Aborted!")
+        with suppress(OSError):
+            progress("Aborted!")
         # Python would wait for the threads, which would go on retrying and writing after the report.
         os._exit(1)
     raise SystemExit(code)
@@ -104,10 +105,18 @@ def _apply(plan: "Plan", *, is_json: bool) -> int:
     def ended(step: "Step") -> None:
         progress(f"[{next(numbers)}/{total}] {step.outcome} {step.ref}")
 
-    try:
-        return 0 if apply(plan, ended) else 1
-    finally:
+    def report() -> None:
         described = describe(plan)
         (progress if is_json else result)("\n".join(outcome_lines(described)))
         if is_json:
             json_result(described)
+
+    try:
+        is_applied = apply(plan, ended)
+    except BaseException:
+        # The terminal may have closed, and that error must not take the place of the signal.
+        with suppress(OSError):
+            report()
+        raise
+    report()
+    return 0 if is_applied else 1

@@ -1,10 +1,10 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from textwrap import indent
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -90,13 +90,15 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
     if junit and junit.suffix.lower() != ".xml":
         raise UsageError(f"--junit takes the file to write, which must end in .xml, and not {junit}.")
     with ExitStack() as stack:
-        model, outputs = chosen_model(stack, **options), []
-        if style != "text":
-            outputs.append((stack.enter_context(closing(_REPORTS[style]())), sys.stdout))
+        model = chosen_model(stack, **options)
+        outputs: list[tuple[Report, IO[str]]] = []
         if junit:
             junit.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(junit.open("w", encoding="utf-8"))
             outputs.append((stack.enter_context(closing(JunitReport())), file))
+        # After the file, which must be written even if the terminal has closed.
+        if style != "text":
+            outputs.append((stack.enter_context(closing(_REPORTS[style]())), sys.stdout))
         score, show = Score(), result if style == "text" else progress
 
         def record(run: Run) -> None:
@@ -104,11 +106,12 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
             for report, _ in outputs:
                 report.add(run)
 
-        @uninterrupted()
         def write_reports() -> None:
             for report, output in outputs:
-                report.write(score, output)
-                output.flush()
+                # A pipe that nobody reads would hold a signal back for ever.
+                with nullcontext() if output is sys.stdout else uninterrupted():
+                    report.write(score, output)
+                    output.flush()
 
         try:
             bench = stack.enter_context(Bench(project, progress))
@@ -125,8 +128,10 @@ def command(paths: tuple[Path, ...], repeat: int, mangle: bool, style: str, juni
             record(Run("wxokit eval", model.label if model else LABEL, "stopped", [why]))
             write_reports()
             raise
-        show("\n".join(score.lines()))
-        write_reports()
+        try:
+            show("\n".join(score.lines()))
+        finally:
+            write_reports()
     raise SystemExit(1 if score.failed else 0)
 
 
