@@ -16,7 +16,8 @@ from hmac import compare_digest
 from harness import Table, main, medians, ratio, serving
 from pydantic_core import from_json, to_json
 
-TARGET, ROUNDS, REQUESTS, CONNECTIONS = 0.7, 11, 1_500, 8
+TO_SQLITE, TO_A_FILE = 0.7, 0.8
+ROUNDS, REQUESTS, CONNECTIONS = 11, 1_500, 8
 TOKEN = "the-agents-token"
 VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
 
@@ -165,7 +166,7 @@ def benchmark(folder):
         for kind, trace in servers:
             server = serving([sys.executable, __file__, kind], folder, {"WXOKIT_TRACE": str(trace)})
             ports.append(int(stack.enter_context(server)[1]))
-        table = Table("`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "SQLite's target")
+        table = Table("`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "Targets")
         for label, request in CASES.items():
             rounds = []
             for _ in range(ROUNDS):
@@ -174,7 +175,8 @@ def benchmark(folder):
                 rounds.append(first + [rate(port, request) for port in ports[2:]])
             kept = [ratio(rounds, column, 0) for column in range(1, len(ports))]
             shares = (f"{each:.0%}" for each in kept)
-            table.row(label, f"{medians(rounds)[0]:,.0f}", *shares, f"{TARGET:.0%}", met=kept[0] >= TARGET)
+            met = kept[0] >= TO_SQLITE and kept[1] >= TO_A_FILE
+            table.row(label, f"{medians(rounds)[0]:,.0f}", *shares, f"{TO_SQLITE:.0%}; {TO_A_FILE:.0%}", met=met)
     assert file.read_bytes().count(b"\n") == written
     return table.met
 
