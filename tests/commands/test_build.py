@@ -587,7 +587,7 @@ def test_a_toolkit_whose_kind_was_pasted_is_not_passed_over(wxokit, write):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("class Node:\n  def copy(self) -> Node: ...", "name 'Node' is not defined. If that is in an annotation"),
+        ("class Node:\n  def copy(self) -> Node: ...", "name 'Node' is not defined. Import it or define it. If it"),
         ("class Node:\n  child: list[Node] = []", "name 'Node' is not defined"),
         ("async def f(*, a: Later): ...\nclass Later: ...", "name 'Later' is not defined"),
         ("if False:\n  from decimal import Decimal\ndef f(**a: Decimal): ...", "name 'Decimal' is not defined"),

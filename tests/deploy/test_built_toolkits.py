@@ -60,4 +60,4 @@ def test_a_build_never_asks_the_active_environment(project, tenant, orchestrate,
 def test_an_annotation_that_the_platform_cannot_evaluate_is_refused(project):
     project.write(PYTHON_TOOLKIT | {"kit/code/base.py": "ONE = 1\nclass Node:\n    def copy(self) -> Node: ...\n"})
     said = project.wxokit("build", code=1).stderr
-    assert "NameError at base.py:3: name 'Node' is not defined. If that is in an annotation" in said
+    assert "NameError at base.py:3: name 'Node' is not defined. Import it or define it. If it" in said

@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import logging
 import os
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -107,7 +108,7 @@ def describe_failure(error: BaseException) -> dict[str, Any]:
     if isinstance(error, SystemExit):
         error = error_for(error)
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    message = Redactor(secrets=secrets_in(environment())).clean(str(error))
+    message = Redactor(secrets=secrets_in(environment())).clean(re.sub(r"\b_wxokit_\w+\.", "", str(error)))
     return {"type": type(error).__name__, "message": message, "frames": frames[-20:], "missing_module": missing}
 
 

@@ -16,7 +16,10 @@ from wxokit.runtime.connections import ENTRY_PREFIX, SCHEME_PREFIX
 from .bundle import Bundle
 from .cache import ProofCache
 
-QUOTE_IT = "If that is in an annotation, put the annotation in quotes: the platform's Python 3.12 evaluates it at once."
+QUOTE_IT = (
+    "Import it or define it. If it comes later than an annotation that names it, put the annotation in quotes: "
+    "the platform's Python 3.12 evaluates that at once."
+)
 
 
 @dataclass(frozen=True)

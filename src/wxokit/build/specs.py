@@ -10,7 +10,7 @@ from wxokit.openapi import EXPOSED, Conversion, Json
 from wxokit.project.config import SpecSettings, expand
 from wxokit.project.errors import ProjectError
 from wxokit.project.requirements import ADK
-from wxokit.project.specs import convert_source
+from wxokit.project.specs import convert_source, is_app
 
 from .cache import ProofCache
 from .proof import Tool
@@ -40,6 +40,8 @@ class BuiltSpec:
         lines = self.conversion.warnings()
         if not self.connections and any(operation["security"] for _, _, operation in self.conversion.operations()):
             lines.append(f"its operations need credentials. Name a `connection` in [openapi.{self.settings.name}].")
+        if is_app(self.settings.source) and EXPOSED not in self.conversion.spec["info"]:
+            lines.append("its app does not call `expose`, which checks the agent's token, repairs and traces.")
         return [f"{self.label}: {line}" for line in lines]
 
 

@@ -77,6 +77,10 @@ class _Commands(click.Group):
         except ProjectError as error:
             failure = click.UsageError if isinstance(error, UsageError) else click.ClickException
             raise failure(printable(str(error))) from None
+        except UnicodeEncodeError:
+            if sys.getfilesystemencoding() != "ascii":
+                raise
+            raise click.ClickException("A path has a character that this locale lacks. Set PYTHONUTF8=1.") from None
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:

@@ -41,6 +41,7 @@ class Links:
     ) -> None:
         self._names = names
         self._ignored = cache(lambda: Names(ignored()))
+        self._in_toolkits = cache(self._full_names)
         self._from_scripts: Callable[[], Iterable[Definition]] | None = from_scripts
 
     def check(self, reference: Reference) -> None:
@@ -79,7 +80,7 @@ class Links:
             fix = _replaced(reference, other.name, safe=kind == "tool" and "-" in name)
             subject.report("name-spelling", problem, f"Did you mean `{other.name}`?", fix=fix)
             return None
-        meant = self._names.closest(kind, name, file)
+        meant = (kind == "tool" and self._in_toolkits(home(file)).get(name)) or self._names.closest(kind, name, file)
         remedy = f"Did you mean `{meant}`? " if meant else ""
         remedy += "A scenario can run only an agent whose file is in the project." if is_run else outside
         subject.report(
@@ -89,6 +90,11 @@ class Links:
             at_most="error" if is_run else self._certainty(kind, file),
         )
         return None
+
+    def _full_names(self, place: str) -> dict[str, str]:
+        """Each toolkit's tools, by the short names that people write in their place."""
+        toolkits = [each for each in self._names.all_at_home("toolkit", place) if isinstance(each.detail, Toolkit)]
+        return {tool: f"{each.name}:{tool}" for each in toolkits for tool in each.detail.tools or ()}
 
     def _certainty(self, kind: str, file: File) -> Severity:
         """Code may compute the name. Connections and toolkits are often made by hand, and not from files."""

@@ -63,6 +63,9 @@ class Names:
         """One whose name differs only in case, dashes and underscores."""
         return self._folded.get((kind, folded(name), home(file))) if folded(name) else None
 
+    def all_at_home(self, kind: str, place: str) -> list[Definition]:
+        return [self._exact[kind, name, place] for name in sorted(self._below.get((kind, place), ()))]
+
     def has_any(self, kind: str, file: File) -> bool:
         return (kind, home(file)) in self._below
 

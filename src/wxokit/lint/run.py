@@ -61,12 +61,14 @@ class Run:
             self.scope.settings = options(read_settings(read_toml(root / CONFIG_FILE).table("lint")))
             self.scope.project = project = find_project(root)
         except ProjectError as error:
+            _may_define_any_tool(file)
             return report_error(file, "invalid-config", error)
         file.chosen = self._listing.files.get(CONFIG_FILE, False)
         for path in _always_built(project):
             self._listing.files.setdefault(path.relative_to(root).as_posix(), file.chosen)
         named = [name for tool in project.tools.values() for name in tool.connections]
-        for name in dict.fromkeys([*named, *(spec.connection for spec in project.specs if spec.connection)]):
+        named += [spec.connection for spec in project.specs if spec.connection]
+        for name in dict.fromkeys([*named, *(mock.connection for mock in project.mocks)]):
             at = re.search(rf"""connections?\s*=[^=]*?["']({re.escape(name)})["']""", file.text)
             file.references.append(
                 Reference("connection", name.rpartition("=")[2], Spot(file, at.span(1) if at else (0, 0)))
@@ -77,7 +79,7 @@ class Run:
                 problem, remedy = f"There is no spec `{spec.source}`.", "Write its path from the folder of this file."
                 file.add(at.span() if at else (0, 0), "missing-file", problem, remedy)
         if any("://" in spec.source or "${" in spec.source for spec in project.specs):
-            file.definitions.append(Definition("tool", ANY, Spot(file, (0, 0)), sure=False))
+            _may_define_any_tool(file)
         return None
 
     def files(self) -> list[File]:
@@ -204,6 +206,8 @@ class Run:
                 file.text = file.text if b"\0" not in data else ""
                 if is_ours:
                     documents.report_encoding(file, bad_byte if file.text else 0, refuses=is_python)
+                    if is_python and not file.text:
+                        _may_define_any_tool(file)
         return bool(file.text)
 
     def _opened(self, path: Path) -> File | None:
@@ -234,6 +238,10 @@ class Run:
             if b"orchestrate" in (data := documents.read(file, MAX_FILE_BYTES) or b""):
                 documents.decode(file, data)
                 yield from scripts.created_in(file)
+
+
+def _may_define_any_tool(file: File) -> None:
+    file.definitions.append(Definition("tool", ANY, Spot(file, (0, 0)), sure=False))
 
 
 def _always_built(project: Project) -> Iterator[Path]:

@@ -200,7 +200,7 @@ def _wrong_type(node: Node, branches: list[Schema]) -> None:
     wanted += next((f" above {each['exclusiveMinimum']}" for each in branches if "exclusiveMinimum" in each), "")
     problem, remedy, fix = f"{node.label} must be {wanted}, and it is {_found(value)}.", f"Write {wanted}.", None
     if value is None:
-        remedy = "Give it a value, or remove it."
+        remedy = "Give it a value, or remove it if it is optional."
     elif "text" in names and isinstance(value, int | float):
         remedy, fix = "Put it in quotes.", edits.quote(node)
     elif "text" in names and type(value) is dict and not node.file.is_json:

@@ -44,6 +44,9 @@ def convert_source(
     file = None if is_url(source) or is_app(source) else real_path(folder, source)
     if file and not os.path.isfile(file):
         raise UsageError(f"{source} is not a file, a URL or module:app.")
+    if file and file.suffix == ".py":
+        module = ".".join(Path(source).with_suffix("").parts)
+        raise UsageError(f"{source} is Python code, and no spec. Name its app as module:app, such as {module}:app.")
     location = str(file or source)
     reader = _Reader([str(file.parent)] if file else [], allow_refs, folder)
     apps = {} if apps is None else apps
@@ -128,6 +131,8 @@ class _Reader:
     def _parse(self, text: str, place: str) -> Any:
         if place.lower().endswith((".md", ".txt")) and self._read:
             return text
+        if re.match(r"(?i)\s*<(?:!doctype|html)", text):
+            raise ProjectError(f"{_name(place)}: is a web page. Give the spec itself, which is often at /openapi.json.")
         if place.lower().endswith(".json") or text[:100].lstrip().startswith('{"'):
             return parse_json(text, _name(place), self.doubts)
         from .yaml_files import parse_yaml
@@ -152,8 +157,9 @@ def _download(url: str) -> bytes:
         with requests.get(url, timeout=_TIMEOUT, stream=True, allow_redirects=False) as response:
             if response.status_code != 200:
                 moved = response.headers.get("Location")
-                advice = f" Use {_name(urljoin(url, moved))}." if moved else " Save the spec to a file, and use that."
-                raise ProjectError(f"{_name(url)}: answered {response.status_code}.{advice}")
+                advice = "Check the address" if response.status_code == 404 else "Save the spec to a file, and use that"
+                advice = f"Use {_name(urljoin(url, moved))}" if moved else advice
+                raise ProjectError(f"{_name(url)}: answered {response.status_code}. {advice}.")
             for chunk in response.iter_content(65_536):
                 data += chunk
                 if len(data) > MAX_SPEC_BYTES:
@@ -167,7 +173,7 @@ def _download(url: str) -> bytes:
 
 def _from_app(source: str, folder: Path) -> Any:
     """In a process of its own, since importing an app can do anything."""
-    command = [sys.executable, "-P", "-m", "wxokit.project.apps", source]
+    command = [sys.executable, "-B", "-P", "-m", "wxokit.project.apps", source]
     try:
         done = subprocess.run(
             command,

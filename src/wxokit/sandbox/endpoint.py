@@ -56,7 +56,9 @@ class Endpoint:
             if error.status_code in (400, 413, 422, 500):
                 # A history that is too long, or a reply that the server could not parse.
                 raise Stopped(f"the model gave no reply. {said}") from None
-            raise EndpointError(f"{said}\nCheck --model-url, --model and {KEY_VARIABLE}.") from None
+            raise EndpointError(
+                f"{said}\nCheck --model-url, which most often ends in /v1, --model and {KEY_VARIABLE}."
+            ) from None
         except openai.APITimeoutError:
             raise EndpointError(f"The model at {self._host} did not answer in time.") from None
         except openai.APIConnectionError:

@@ -6,9 +6,12 @@ from typing import Any
 
 from wxokit.build import AnyBuilt
 from wxokit.build.proof import without_connections
-from wxokit.project.config import Project
+from wxokit.project.config import CONFIG_FILE, Project
 from wxokit.project.connections import Declared, declared_connection, local_credentials, scheme_of
+from wxokit.project.errors import ProjectError
 from wxokit.runtime.connections import ENTRY_PREFIX, KEY_VALUE, REQUIRED_ENTRIES, SCHEME_PREFIX, Environment, sanitize
+from wxokit.runtime.errors import closest
+from wxokit.runtime.redaction import field_names
 from wxokit.timeline.people import APPROVERS_VARIABLE, READER_VARIABLE
 
 from .mocks import Mocks
@@ -61,9 +64,25 @@ class ToolEnvironment:
             # Two mocks under one key would clash. `service` finds each by its server URL all the same.
             if scheme == KEY_VALUE and keys.count(mock.url_key) == 1:
                 entries[mock.url_key] = url
-        elif entries and declared and declared.server_url:
-            entries.setdefault("url", declared.server_url)
+        else:
+            self._check_no_mock_is_meant(app_id, built, is_declared=declared is not None)
+            if entries and declared and declared.server_url:
+                entries.setdefault("url", declared.server_url)
         return scheme, entries
+
+    def _check_no_mock_is_meant(self, app_id: str, built: AnyBuilt, *, is_declared: bool) -> None:
+        """A slip in a mock's `connection` would send the call to the real service."""
+        for mock in self._mocks.declared:
+            name = mock.connection
+            # Where connections have no files, a name that is only alike may well be another tool's.
+            is_alike = closest(name, [app_id]) if is_declared else field_names([name]) == field_names([app_id])
+            if (is_alike or mock.name == app_id) and not (
+                name in built.connections or declared_connection(self._project, name)
+            ):
+                raise ProjectError(
+                    f"{CONFIG_FILE}: mocks.{mock.name} stands in for {name}, which no file declares, and the tool uses "
+                    f"{app_id}. Correct its `connection`, or declare {name}. --no-mocks reaches the real service."
+                )
 
     def _credentials(self, app_id: str, built: AnyBuilt) -> tuple[str | None, dict[str, str]]:
         """The developer's own: the secrets file's `local` table, and over it the platform's variables."""

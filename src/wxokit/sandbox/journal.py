@@ -25,10 +25,12 @@ class Journal:
     def collect(self, failure: Failure | None, own: list[Event]) -> list[Event]:
         """The events since the last time.
 
-        `own` are those of an OpenAPI call as it was sent. They stand in where no backend has written any.
+        `own` are those of an OpenAPI call as it was sent. They stand in where no backend has traced the call.
         """
         file = EventFile(self.path)
-        events, self._position = list(file.read(start=self._position)) or own, file.position
+        events, self._position = list(file.read(start=self._position)), file.position
+        if all(event["kind"] == "audit" for event in events):
+            events = [*own[:1], *events, *own[1:]]
         if failure:
             # A crash or the time limit leaves calls open. The innermost ends first. A backend that a Python
             # tool called may still be at work.

@@ -50,6 +50,7 @@ class Mocks:
         runs: str = "",
         launcher: Launcher | None = None,
     ) -> None:
+        self.declared = mocks
         self.credential = f"mock-{secrets.token_hex(12)}"
         self._variables = {AGENT_VARIABLE: self.credential, "WXOKIT_TRACE": str(journal), DATABASE_VARIABLE: runs}
         self._mocks = {mock.connection: mock for mock in mocks}

@@ -48,7 +48,7 @@ _SPEC = Template("""\
 openapi: 3.0.3
 info: {title: "$name", version: "1"}
 servers:
-  - url: https://api.example.com
+  - url: $server
 paths:
   /items/{item_id}:
     get:
@@ -121,7 +121,8 @@ def openapi_starter(project: Project, name: str, server: str | None) -> Addition
     is_known = server and "${" not in server
     base = urlsplit(checked_url(server, "--server")).path.rstrip("/") if server and is_known else ""
     addition = _with_mock(project, name, base)
-    addition.files = {path: _SPEC.substitute(name=name), **addition.files}
+    shown = json.dumps(server if is_known else "https://api.example.com")
+    addition.files = {path: _SPEC.substitute(name=name, server=shown), **addition.files}
     addition.tables[f"openapi.{name}"] = {"source": path, "connection": name} | ({"server": server} if server else {})
     addition.connect(name, "bearer", "Its token is the API's.")
     return addition
