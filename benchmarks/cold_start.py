@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from harness import WXOKIT, Table, duration, main, medians, ratio, run, write_files
 
 TARGET = 1.10
-ROUNDS = 31
+ROUNDS = 61
 
 SIGNATURE = '''
 def reset(username: str, attempts: int, notify: bool = True) -> dict:

@@ -6,13 +6,14 @@ import timeit
 from contextlib import suppress
 from typing import Any
 
-from harness import Table, duration, main
+from harness import Table, duration, main, medians, ratio
 from pydantic import BaseModel
 
 from wxokit import Refusal, observable_tool
 
 # Ten times the input may take this many times as long. Above 10, caches and the garbage collector have their share.
 TARGET = 16
+ROUNDS = 5
 
 
 class Line(BaseModel):
@@ -62,6 +63,10 @@ PAST_LIMITS = {
 }
 
 
+def each_call(arguments, count):
+    return timeit.timeit(lambda: take(**arguments), "import gc; gc.enable()", number=count) / count
+
+
 def best(call):
     return min(timeit.repeat(call, "import gc; gc.enable()", number=1, repeat=3))
 
@@ -77,8 +82,9 @@ def benchmark(folder):
     table = Table("Large arguments", "Argument", "Size", "Time", "Growth", "Target")
     for label, make in SHAPES.items():
         small, large = make(10_000), make(100_000)
-        short, long = (best(lambda arguments=arguments: take(**arguments)) for arguments in (small, large))
-        size, growth = len(json.dumps(large)) / 1e6, long / short
+        # Ten small calls last as long as a large one, so a busy moment is as likely to meet either.
+        rounds = [(each_call(small, 10), each_call(large, 1)) for _ in range(ROUNDS)]
+        size, long, growth = len(json.dumps(large)) / 1e6, medians(rounds)[1], ratio(rounds, 1, 0)
         table.row(label, f"{size:.1f} MB", duration(long), f"{growth:.1f}x", f"at most {TARGET}x", met=growth <= TARGET)
     refusals = Table("Past the limits", "Argument", "Refused in")
     for label, make in PAST_LIMITS.items():
