@@ -94,6 +94,7 @@ async def serve(project: Project, listener: socket.socket, on_ready: Callable[[]
             # Left to choose, uvicorn takes httptools where that is installed, which reads a header of any size.
             http="h11",
             ws="none",
+            proxy_headers=False,
             log_config=None,
             log_level="error",
             access_log=False,

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from copy import copy
 from typing import Any
 
@@ -16,7 +16,8 @@ from mcp.shared.dispatcher import ProgressFnT
 from wxokit import __version__
 from wxokit.runtime.errors import ToolError
 
-from .failures import Denied, UpstreamError, failed_call, failed_start
+from .failures import MAY_HAVE_RUN, Denied, UpstreamError, failed_call, failed_start
+from .stateless import REVISION, StaleHeaders, StatelessCalls
 from .transports import Local, NoAnswer, Remote, UnknownSession, Wire
 
 Json = dict[str, Any]
@@ -26,6 +27,7 @@ START_LIMIT = 25.0
 LISTING_LIFE = 60.0
 MAX_PAGES = 1_000
 _GOODBYE = 3.0
+_CLIENT_INFO = types.Implementation(name="wxokit", version=__version__)
 
 # The SDK logs a traceback, with the message's text, for failures that it also raises.
 for _logger in ("mcp", "client"):
@@ -49,6 +51,7 @@ class _Session:
         self.is_retired = False
         self.listed_at = -math.inf
         self.ready = anyio.Event()
+        self.stateless: StatelessCalls | None = None
         self.users = 0
         self._name = name
         self._unused = anyio.Event()
@@ -58,7 +61,7 @@ class _Session:
         client = Client(
             self._wire.open(),
             mode="legacy" if self._wire.is_sse else "auto",
-            client_info=types.Implementation(name="wxokit", version=__version__),
+            client_info=_CLIENT_INFO,
             message_handler=self._notice,
             validate_tool_results=False,
             cache=None,
@@ -68,6 +71,8 @@ class _Session:
             with anyio.move_on_after(START_LIMIT) as scope:
                 async with client as self.client:
                     scope.deadline, self._wire.is_greeted = math.inf, True
+                    if self._wire.post and client.protocol_version == REVISION:
+                        self.stateless = StatelessCalls(self._name, self._wire.post, _CLIENT_INFO)
                     self.ready.set()
                     await self._unused.wait()
                     scope.deadline = anyio.current_time() + _GOODBYE
@@ -78,6 +83,20 @@ class _Session:
             if not self.ready.is_set():
                 self.failure = failed_start(self._name, cause, self._wire.status)
                 self.ready.set()
+
+    async def call(
+        self, tool: str, arguments: Json, meta: Any, timeout: float, progress: ProgressFnT | None
+    ) -> types.CallToolResult:
+        """The SDK takes over wherever a call is more than one request and its answer."""
+        state = None
+        if self.stateless and not progress:
+            outcome = await self.stateless.call(tool, arguments, meta, timeout)
+            if isinstance(outcome, types.CallToolResult):
+                return outcome
+            if outcome.input_requests:
+                raise UpstreamError(f"{self._name} asked for more input, which is not passed on. {MAY_HAVE_RUN}")
+            state = outcome.request_state
+        return await self.client.call_tool(tool, arguments, timeout, progress, request_state=state, meta=meta)
 
     def retire(self) -> None:
         self.is_retired = True
@@ -119,11 +138,12 @@ class Link:
     async def call(
         self, tool: str, arguments: Json, traceparent: str, progress: ProgressFnT | None
     ) -> types.CallToolResult:
-        meta: Any = {"traceparent": traceparent}
-
         def send(session: _Session) -> Awaitable[types.CallToolResult]:
-            return session.client.call_tool(tool, arguments, self._timeout, progress, meta=meta)
+            return session.call(tool, arguments, {"traceparent": traceparent}, self._timeout, progress)
 
+        with suppress(StaleHeaders):
+            return await self._request(send, has_effects=True)
+        await self.tools(fresh=True)
         return await self._request(send, has_effects=True)
 
     async def _list(self, session: _Session) -> None:
@@ -138,6 +158,8 @@ class Link:
             else:
                 raise UpstreamError(f"{self._name} lists its tools on more than {MAX_PAGES:,} pages.")
         session.listed_at, self.is_accepted = time.monotonic(), True
+        if session.stateless:
+            session.stateless.learn(tools)
         if tools != self._listing.tools:
             self._listing = Listing(tools)
 
@@ -168,7 +190,7 @@ class Link:
                 if is_repeat or not is_unread:
                     raise failure from None
         if has_effects:
-            # The SDK makes some of a call's headers from the session's own list.
+            # Some of a call's headers are made from the session's own list.
             await self.tools()
         return await self._request(send, has_effects=has_effects, is_repeat=True)
 

@@ -5,9 +5,10 @@ transport open, and its dispatcher's leaving the read stream's `async with` when
 """
 
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self, TextIO, cast
 
@@ -23,6 +24,8 @@ from wxokit.runtime.services import MAX_RESPONSE_BYTES
 
 # Room for a result of the largest size, as text and as structured content.
 MAX_MESSAGE_BYTES = 2 * MAX_RESPONSE_BYTES
+
+Post = Callable[..., AbstractAsyncContextManager[httpx2.Response]]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Oversized(PerRequestError):
 
 
 class NoAnswer(PerRequestError):
-    """The network failed before the answer to a message began."""
+    """The network failed before a message had its answer."""
 
 
 class Unreached(NoAnswer):
@@ -86,6 +89,8 @@ class Wire:
         #: Until this is set, statuses are the SDK's to judge: an old server may answer its version probe with any.
         self.is_greeted = False
         self.is_sse = isinstance(address, Remote) and address.transport == "sse"
+        #: Sends a request past the SDK. Only streamable HTTP has it, and only where nothing is redirected.
+        self.post: Post | None = None
         self._address = address
         self._on_end = on_end
         self._usual_redirects: set[str | None] = set()
@@ -103,9 +108,11 @@ class Wire:
                     max_sse_event_size=MAX_MESSAGE_BYTES,
                 )
             else:
+                http = await stack.enter_async_context(self._http(address))
+                self.post = partial(http.stream, "POST", httpx2.URL(address.url))
                 transport = streamable_http_client(
                     address.url,
-                    http_client=await stack.enter_async_context(self._http(address)),
+                    http_client=http,
                     max_sse_event_size=MAX_MESSAGE_BYTES,
                     keep_open_on_network_error=True,
                 )
@@ -125,8 +132,8 @@ class Wire:
 
     async def _inspect(self, response: httpx2.Response) -> None:
         status, request = response.status_code, response.request
-        if status >= 300 or "json" in response.headers.get("content-type", ""):
-            response.stream = _Bounded(response.stream)
+        if status >= 300 or not is_event_stream(response):
+            response.aiter_bytes = partial(_bounded, response)  # type: ignore[method-assign]
         if not (self.is_sse or request.method == "POST"):
             return
         # A success wipes out an earlier status, such as a redirect that was followed.
@@ -155,8 +162,13 @@ class Wire:
         """The SDK sends a message again to where it is redirected. That is safe only if every message goes there."""
         if not self.is_greeted:
             self._usual_redirects.add(location)
+            self.post = None
         elif location not in self._usual_redirects:
             raise HTTPStatus(status)
+
+
+def is_event_stream(response: httpx2.Response) -> bool:
+    return response.headers.get("content-type", "").partition(";")[0].strip().lower() == "text/event-stream"
 
 
 def _spawn(address: Local) -> Any:
@@ -167,19 +179,15 @@ def _spawn(address: Local) -> Any:
     return stdio_client(server, cast(TextIO, address.log or sys.__stderr__))
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        room = MAX_MESSAGE_BYTES
-        async for chunk in self._stream:
+async def _bounded(response: httpx2.Response, chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
+    """Stands in once for `aiter_bytes`. It counts after decompression, which may multiply a body by a thousand."""
+    del response.aiter_bytes
+    room = MAX_MESSAGE_BYTES
+    async with aclosing(response.aiter_bytes(chunk_size)) as chunks:
+        async for chunk in chunks:
             if (room := room - len(chunk)) < 0:
                 raise Oversized
             yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
 
 
 class _Incoming:
