@@ -126,7 +126,7 @@ class RequestArguments:
         coercer = coercer_for(description)
         if field is self._body_field and any(schema["type"] == "union" for schema in description.gated):
             # FastAPI would let a body that fails its own branch pass as another.
-            self._check_body = validator_for(adapter, description, coercer)
+            self._check_body = validator_for(adapter.core_schema, description, coercer)
         return coercer
 
     def read(self, scope: Scope, match: re.Match[str], headers: dict[bytes, bytes], body: bytes) -> Reading:

@@ -26,7 +26,7 @@ _STATUSES = ("started", "completed", "failed", "refused")
 _BLANK: Event = dict.fromkeys(
     "v id ts event trace_id span_id parent_id case_id tool domain kind status".split()
     + "duration_ms input repairs output error".split()
-)
+) | {"v": FORMAT_VERSION, "status": "started"}
 
 current_call: ContextVar["Call | None"] = ContextVar("wxokit_call", default=None)
 
@@ -65,40 +65,41 @@ class Source:
         self.connections = tuple(connections)
         self.redact = field_names(redact)
         self.prefix = _prefix(kind, name)
-        #: An event with the fields that never change. A copy of it is quicker to make than a new one.
-        self.blank = _BLANK | {"v": FORMAT_VERSION, "tool": name or None, "domain": domain, "kind": kind}
+        #: A `started` event with the fields that never change. A copy of it is quicker to make than a new one.
+        self.blank = _BLANK | {"event": f"{self.prefix}.started", "tool": name or None, "domain": domain, "kind": kind}
 
 
 class Call:
     """One call, which hangs under the call that is current when it is made."""
 
-    trace_id: str
-    span_id: str
-    parent_id: str | None = None
-    case_id: str | None = None
-    #: Why this call's own arguments were refused. A refusal from a call inside it is a failure of this one.
-    refusal: Exception | None = None
-    #: Whether its final event is written. Later endings are passed over.
-    is_over = False
-    #: For a call that is written after the fact, or ended by another process: its times, as `time.time()` gives them.
-    began_at: float | None = None
-    ended_at: float | None = None
-    _audits: list[str] | None = None
-    _started: Event | None = None
-    _notes: Mapping[str, Any] = {}
+    __slots__ = (
+        *("source", "redactor", "span_id", "trace_id", "parent_id", "case_id", "refusal", "is_over", "began_at"),
+        *("ended_at", "_write", "_ids", "_began", "_started", "_audits", "_notes"),
+    )
 
     def __init__(self, source: Source, write: Destination | None = None) -> None:
-        self._write, secrets = _settings(environment())
-        self._write = write or self._write
-        parent = current_call.get()
+        usual, secrets = _settings(environment())
         ids, second = _random_bits(384).to_bytes(48).hex(), _second()
         self.source = source
+        self.redactor = Redactor(source.redact, secrets)
         self.span_id = ids[:16]
+        self.trace_id = ids[16:48]
+        self.parent_id: str | None = None
+        self.case_id: str | None = None
+        #: Why this call's own arguments were refused. A refusal from a call inside it is a failure of this one.
+        self.refusal: Exception | None = None
+        #: Whether its final event is written. Later endings are passed over.
+        self.is_over = False
+        #: For a call that is written after the fact, or ended by another process: its times, from `time.time()`.
+        self.began_at: float | None = None
+        self.ended_at: float | None = None
+        self._write = write or usual
         self._ids = second + ids[48:72], second + ids[72:]
         self._began = time.perf_counter()
-        self.redactor = Redactor(source.redact, secrets)
-        self.trace_id = ids[16:48]
-        if parent:
+        self._started: Event | None = None
+        self._audits: list[str] | None = None
+        self._notes: Mapping[str, Any] | None = None
+        if parent := current_call.get():
             self.trace_id, self.parent_id, self.case_id = parent.trace_id, parent.span_id, parent.case_id
             self.redactor.names |= parent.redactor.names
             self.redactor.secrets |= parent.redactor.secrets
@@ -145,7 +146,7 @@ class Call:
                     "from": before,
                 }
             )
-        self._started = self._event(self._ids[0], f"{self.source.prefix}.started", "started", recorded, shown)
+        self._started = self._event(self._ids[0], recorded, shown)
         if self.began_at:
             self._started["ts"] = _timestamp(self.began_at)
         self._write(self._started)
@@ -208,7 +209,7 @@ class Call:
         prefix, _, status = name.rpartition(".")
         if self._started and not self.is_over and prefix == self.source.prefix and status in _STATUSES:
             # The call writes its own lifecycle. What this payload adds to it goes out with the final event.
-            self._notes = {**self._notes, status: data}
+            self._notes = {**(self._notes or {}), status: data}
             self.case_id = self.case_id or self.case_name(case_id)
             if commit:
                 commit(self._started | {"case_id": self.case_id})
@@ -217,21 +218,20 @@ class Call:
         if self._audits is not None:
             self._audits.append(content := _digest(self._ids, case_id, name, data))
             ids = _digest(content, self._audits.count(content))[:48]
-        event = self._event(ids[:32], self.redactor.clean(name, text_limit=200), None, None, [])
+        event = self._event(ids[:32], None, [])
+        event.update(event=self.redactor.clean(name, text_limit=200), status=None)
         event.update(kind="audit", span_id=ids[32:], parent_id=self.span_id if self.source.name else None, data=data)
         event["case_id"] = self.case_name(case_id) or self.case_id
         (commit or self._write)(event)
 
-    def _event(self, event_id: str, name: str, status: str | None, arguments: object, repairs: list[Any]) -> Event:
+    def _event(self, event_id: str, arguments: object, repairs: list[Any]) -> Event:
         event = self.source.blank.copy()
         event["id"] = event_id
         event["ts"] = _timestamp()
-        event["event"] = name
         event["trace_id"] = self.trace_id
         event["span_id"] = self.span_id
         event["parent_id"] = self.parent_id
         event["case_id"] = self.case_id
-        event["status"] = status
         event["input"] = arguments
         event["repairs"] = repairs
         return event

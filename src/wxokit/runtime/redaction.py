@@ -232,8 +232,8 @@ class _Copier:
         keys, known = _keys(self.redactor.names), str if self.trusted else None
         copy: dict[str, Any] = {}
         for key, item in value.items():
-            self.room = room = self.room - _ENTRY_COST
-            if room < self.floor:
+            self.room -= _ENTRY_COST
+            if self.room < self.floor:
                 copy["[cut]"] = f"{len(value)} fields in all"
                 break
             if verdict := keys[key] if type(key) is known else _SUSPECT:

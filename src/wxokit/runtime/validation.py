@@ -8,8 +8,8 @@ for it. This rebuilds the core schema, and leans on pydantic-core's `_use_prebui
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import PydanticCustomError, SchemaValidator, core_schema
+from pydantic import ValidationError
+from pydantic_core import CoreSchema, PydanticCustomError, SchemaValidator, core_schema
 
 from .coercion import Coercer, Problem, Refusal
 from .coercion.node import Node
@@ -28,11 +28,11 @@ def coercer_for(description: Description) -> Coercer:
     return Coercer(description.schema, description.validators, pattern_matcher)
 
 
-def validator_for(adapter: TypeAdapter[Any], description: Description, coercer: Coercer) -> Callable[..., Any]:
-    gates = {id(schema): coercer.gates[n] for n, schema in enumerate(description.gated) if n in coercer.gates}
+def validator_for(schema: CoreSchema, description: Description, coercer: Coercer) -> Callable[..., Any]:
+    gates = {id(part): coercer.gates[n] for n, part in enumerate(description.gated) if n in coercer.gates}
     if not gates:
-        return adapter.validator.validate_python
-    schema = _with_gates(adapter.core_schema, gates)
+        return SchemaValidator(schema).validate_python
+    schema = _with_gates(schema, gates)
     try:
         return SchemaValidator(schema, _use_prebuilt=False).validate_python
     except TypeError:  # pydantic before 2.13, which the ADK allows on the platform

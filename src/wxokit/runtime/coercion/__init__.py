@@ -8,7 +8,7 @@ from math import inf
 from typing import Any
 
 from .compiler import Compiler, Matcher, search_with_re
-from .limits import checked_size
+from .limits import checked_size, is_slight
 from .outcomes import Failed, Repair, Run
 from .refusal import Problem, Refusal
 
@@ -42,7 +42,7 @@ class Coercer:
     def repair(self, value: Any, most: float = inf) -> tuple[Any, list[Repair]]:
         """Every repair is made, and the first `most` are listed."""
         # Outcomes are no garbage while they grow, and searching them again and again makes time grow faster than size.
-        if pauses := checked_size(value) > _LARGE and gc.isenabled():
+        if pauses := not is_slight(value) and checked_size(value) > _LARGE and gc.isenabled():
             gc.disable()
         run = Run()
         try:

@@ -11,22 +11,32 @@ TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep. Send flatter data"
 TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB. Send less at a time, or a reference to a file"
 
 
+def is_slight(value: object) -> bool:
+    """Whether arguments are a few short scalars, as most are. That is quicker to tell than their size."""
+    if type(value) is not dict or len(value) > 100:
+        return False
+    for key, item in value.items():
+        kind = type(item)
+        if type(key) is not str or len(key) > 100:
+            return False
+        if not (len(item) < 100 if kind is str else kind is bool or (kind is int and -(10**9) < item < 10**9)):
+            return False
+    return True
+
+
 def checked_size(value: object) -> int:
     """About how long a value's JSON is. One too large or too deep is refused, with no more read than the limit."""
-    if type(value) is dict:
-        # The arguments object is not a level of any argument.
-        return MAX_BYTES - _room_after(value.values(), MAX_BYTES - _size_of_keys(value), 0)
-    return MAX_BYTES - _room_after((value,), MAX_BYTES, 0)
-
-
-def _size_of_keys(value: dict[Any, Any]) -> int:
-    try:
-        return len("".join(value)) + 3 * len(value)
-    except TypeError:  # a Python caller's keys need not be text
-        return 4 * len(value)
+    # The arguments object is not a level of any argument.
+    return MAX_BYTES - _room_after(value if type(value) is dict else (value,), MAX_BYTES, 0)
 
 
 def _room_after(values: Any, room: int, depth: int) -> int:
+    if isinstance(values, dict):
+        try:
+            room -= len("".join(values)) + 3 * len(values)
+        except TypeError:  # a Python caller's keys need not be text
+            room -= 4 * len(values)
+        values = values.values()
     for value in values:
         kind = type(value)
         if kind is str:
@@ -39,12 +49,7 @@ def _room_after(values: Any, room: int, depth: int) -> int:
             if depth >= MAX_DEPTH:
                 raise Refusal([Problem("", TOO_DEEP)])
             room -= 1 + len(value)
-            if room < len(value):
-                room = -1
-            elif isinstance(value, dict):
-                room = _room_after(value.values(), room - _size_of_keys(value), depth + 1)
-            else:
-                room = _room_after(value, room, depth + 1)
+            room = -1 if room < len(value) else _room_after(value, room, depth + 1)
         else:
             room -= len(repr(value)) if kind is float else 2
         if room < 0:

@@ -55,16 +55,21 @@ class Object(Typed):
         fields, extra = self.fields, self.extra
         fixes: list[tuple[Any, Fixed]] = []
         failures: list[tuple[Any, Failed]] = []
+        mended = value
         for key, item in value.items():
             node = fields.get(key, extra)
             if node is None:
                 outcome: Outcome = Failed("is not a known field", known=fields)
             elif type(item) in node.exact or (outcome := node.mend(item, run)) is None:
                 continue
+            if mended is value:
+                mended = value.copy()
             if isinstance(outcome, Fixed):
                 fixes.append((key, outcome))
+                mended[key] = outcome.value
             elif (item is None or item == "null") and key in fields and self.aliases.get(key, key) not in self.required:
                 fixes.append((key, Fixed(ABSENT, "null-for-default", item)))
+                del mended[key]
             elif outcome is not None:
                 failures.append((key, outcome))
                 if len(failures) == MAX_PROBLEMS:
@@ -76,12 +81,6 @@ class Object(Typed):
             return Failed("", parts=failures)
         if not fixes:
             return None
-        mended = value.copy()
-        for key, fix in fixes:
-            if fix.value is ABSENT:
-                del mended[key]
-            else:
-                mended[key] = fix.value
         return self.refuse(value) if self.hides_wrapper and _is_wrapped(mended) else Fixed(mended, None, value, fixes)
 
     def unwrap(self, value: dict[Any, Any]) -> Any:

@@ -44,15 +44,12 @@ class Arguments:
     """
 
     def __init__(self, function: ToolFunction, declared: Iterable[Any]) -> None:
-        def collect(**arguments: Any) -> dict[str, Any]:
-            return arguments
-
         parameters = function.signature.parameters
         self._run = function.run_parameter
         self._by_name = function.by_name
         signature = Signature([parameter for name, parameter in parameters.items() if name != self._run])
         try:
-            adapter: TypeAdapter[Any] = TypeAdapter(with_signature(collect, signature))
+            adapter: TypeAdapter[Any] = TypeAdapter(with_signature(lambda: None, signature))
             description = Description(adapter)
         except PydanticUserError as error:
             reason = error.message.splitlines()[0].split(". Set ")[0].rstrip(".")
@@ -65,7 +62,7 @@ class Arguments:
             required = [*schema.get("required", ()), *(body.required or ())]
             schema["required"] = [name for name in required if name != self._run]
         self._coercer = coercer_for(description)
-        self._validate = validator_for(adapter, description, self._coercer)
+        self._validate = validator_for(_without_call(adapter.core_schema), description, self._coercer)
         self._secret_names = field_names(secret_fields(schema, schema.get("$defs", {})))
 
     def admit(self, args: tuple[Any, ...], sent: dict[str, Any], call: Call) -> dict[str, Any]:
@@ -83,7 +80,7 @@ class Arguments:
             call.start(repaired, repairs)
             try:
                 # Types are settled by now. Strictness would only refuse JSON's spelling of dates, enums and tuples.
-                keywords: dict[str, Any] = self._validate(repaired, strict=False)
+                keywords: dict[str, Any] = self._validate(repaired, strict=False)[1]
             except ValidationError as error:
                 problems = problems_in(error)
             except ToolError as error:  # from the author's validator
@@ -94,6 +91,13 @@ class Arguments:
                     keywords[self._run] = run
                 return keywords
         raise call.refuse(sent, problems)
+
+
+def _without_call(schema: Any) -> Any:
+    """A function's core schema calls it. This one gives its positional arguments and its keywords."""
+    if schema["type"] == "definitions":
+        return schema | {"schema": _without_call(schema["schema"])}
+    return schema["arguments_schema"]
 
 
 def as_run(value: object) -> Any:

@@ -7,7 +7,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from types import CoroutineType, TracebackType
+from types import CoroutineType
 from typing import Any, overload
 
 from ibm_watsonx_orchestrate.agent_builder.connections import ExpectedCredentials
@@ -57,42 +57,46 @@ class ObservableTool(PythonTool):  # type: ignore[misc]
         return self._spec
 
 
-class _Running(Call):
-    """A call that is current inside its `with` block, and that records whatever ends it early."""
-
-    def __enter__(self) -> "_Running":
-        self._token = current_call.set(self)
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        current_call.reset(self._token)
-        if isinstance(error, SystemExit):
-            from ..exits import error_for
-
-            self.fail(failure := error_for(error))
-            raise failure.with_traceback(traceback) from None
-        if error is not None:
-            self.fail(error)
-
-
 def _observed(made: ObservableTool, fn: Callable[..., Any]) -> Callable[..., Any]:
     source = made.source
 
     def observed(*args: Any, **kwargs: Any) -> Any:
-        with _Running(source) as call:
+        token = current_call.set(call := Call(source))
+        try:
             result = fn(**made.arguments.admit(args, kwargs, call))
             if type(result) is CoroutineType:  # another decorator has hidden that the function is async
                 result = _wait_for(result)
+        except BaseException as error:
+            _fail(call, error)
+            raise
+        finally:
+            current_call.reset(token)
         call.complete(result)
         return result
 
     async def observed_async(*args: Any, **kwargs: Any) -> Any:
-        with _Running(source) as call:
+        token = current_call.set(call := Call(source))
+        try:
             result = await fn(**made.arguments.admit(args, kwargs, call))
+        except BaseException as error:
+            _fail(call, error)
+            raise
+        finally:
+            current_call.reset(token)
         call.complete(result)
         return result
 
     return functools.wraps(fn)(observed_async if inspect.iscoroutinefunction(fn) else observed)
+
+
+def _fail(call: Call, error: BaseException) -> None:
+    """Record what ended a call. An exit is raised as an error, since the process serves other calls too."""
+    if isinstance(error, SystemExit):
+        from ..exits import error_for
+
+        call.fail(failure := error_for(error))
+        raise failure.with_traceback(error.__traceback__) from None
+    call.fail(error)
 
 
 def _wait_for(coroutine: Coroutine[Any, Any, Any]) -> Any:
