@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+WITH_TOOLS = ".[dev]"
 
 
 def run(program: str, *arguments: str, cwd: Path = ROOT) -> None:
@@ -29,12 +30,12 @@ def run(program: str, *arguments: str, cwd: Path = ROOT) -> None:
 def set_up(target: str) -> None:
     """Install the package, unless this checkout has it already with the same dependencies."""
     inputs = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = VENV / f"installed-{hashlib.sha256(inputs + f'{ROOT}{target}'.encode()).hexdigest()[:16]}"
-    if not stamp.exists():
+    stamp = VENV / f"installed-{hashlib.sha256(inputs + bytes(ROOT)).hexdigest()[:16]}"
+    if not stamp.exists() or stamp.read_text() not in (target, WITH_TOOLS):
         if not shutil.which("pip", path=SCRIPTS):
             venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
         run("python", "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", target)
-        stamp.touch()
+        stamp.write_text(target)
 
 
 def demo() -> None:
@@ -58,18 +59,29 @@ def mypy(folder: Path, *arguments: str) -> bool:
     return not done.returncode
 
 
+def typed_on_linux() -> bool:
+    options = "--platform=linux", "--python-version=3.12", f"--cache-dir={ROOT / '.mypy_cache/linux'}"
+    # The example is a project of its own, with its own top-level names.
+    return all([mypy(ROOT, *options), mypy(TEMPLATE, *options, "--strict", "--explicit-package-bases", ".")])
+
+
+def typed_elsewhere() -> bool:
+    # What macOS lacks Windows lacks too, so only the files that tell platforms apart can fail there alone.
+    forked = [str(path.relative_to(ROOT)) for path in ROOT.glob("src/**/*.py") if b"sys.platform" in path.read_bytes()]
+    alone = "--config-file=", "--follow-imports=skip", "--ignore-missing-imports", *forked
+    return all(
+        [
+            mypy(ROOT, "--platform=win32", "--cache-dir=.mypy_cache/win32"),
+            mypy(ROOT, "--platform=darwin", "--cache-dir=.mypy_cache/darwin", *alone),
+        ]
+    )
+
+
 def lint() -> None:
     run("ruff", "check", ".")
     run("ruff", "format", "--check", ".")
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        checks = [
-            pool.submit(mypy, ROOT, f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
-            for platform in ("linux", "win32", "darwin")
-        ]
-        # The example is a project of its own, with its own top-level names.
-        checks.append(
-            pool.submit(mypy, TEMPLATE, "--strict", "--explicit-package-bases", f"--cache-dir={os.devnull}", ".")
-        )
+    with ThreadPoolExecutor() as pool:
+        checks = [pool.submit(typed_on_linux), pool.submit(typed_elsewhere)]
     if not all(check.result() for check in checks):
         sys.exit(1)
     run("lint-imports")
@@ -94,5 +106,5 @@ if __name__ == "__main__":
     task, *rest = sys.argv[1:] or [""]
     if task not in TASKS or (rest and task in ("demo", "lint")):
         sys.exit(__doc__)
-    set_up("." if task == "demo" else ".[dev]")
+    set_up("." if task == "demo" else WITH_TOOLS)
     TASKS[task](*rest)

@@ -95,8 +95,14 @@ class Tenant:
             return self.state / "upload", sorted(archive.namelist())
 
 
+@pytest.fixture(scope="session")
+def login():
+    """What IBM's CLI wrote under HOME as it logged in. That takes seconds, so later tests get a copy."""
+    return {}
+
+
 @pytest.fixture
-def tenant(shared, tmp_path):
+def tenant(shared, tmp_path, login):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     tenant, url = Tenant(tmp_path / "tenant"), f"https://127.0.0.1:{port}"
@@ -108,8 +114,14 @@ def tenant(shared, tmp_path):
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            tenant.run(f"orchestrate env add -n mock -u {url}/instances/t1 --iam-url {url} --type mcsp_v1")
-            tenant.run("orchestrate env activate mock --api-key fake --skip-version-check")
+            if not login:
+                tenant.run(f"orchestrate env add -n mock -u {url}/instances/t1 --iam-url {url} --type mcsp_v1")
+                tenant.run("orchestrate env activate mock --api-key fake --skip-version-check")
+                for path in Path.home().glob(".*/orchestrate/*.yaml"):
+                    login[path.relative_to(Path.home())] = path.read_text().replace(url, "<url>")
+            for name, text in login.items():
+                (Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
+                (Path.home() / name).write_text(text.replace("<url>", url))
             yield tenant
         finally:
             process.kill()

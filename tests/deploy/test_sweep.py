@@ -1,13 +1,15 @@
 """Each request of a deploy fails in turn, in each way. The command tells the truth, and running it again converges.
 
 For speed, a project is built once, and requests reach the fake tenant with no socket between. Without
-`--full-sweep`, an update meets only two of the faults, and only at its writes.
+`--full-sweep`, a first deploy's reads meet two of the faults each, and its writes five, by a seeded draw. An update
+meets two, and only at its writes.
 """
 
 import json
 import re
 from collections import Counter
 from itertools import product
+from random import Random
 from typing import NamedTuple
 
 import pytest
@@ -157,13 +159,15 @@ def update(project, tenant):
     project.write({"knowledge/a.txt": "Second.", "connections/api.yaml": connection("api", "api_key")})
 
 
-def faults(request, setting, is_full):
+def faults(turn, request, setting, is_full):
     every = [Fault(*each) for each in product(ANSWERS, (False, True), (False, True))]
     every = [each for each in every if each.lasting or each.kind != "killed"]
     is_read = request[0].startswith("GET")
-    if is_full or setting is not update:
+    if is_full:
+        return every
+    if setting is not update:
         # To a client, a read that is done and then fails is one that only fails.
-        return [each for each in every if is_full or not (each.after and is_read)]
+        return Random(turn).sample([each for each in every if not (each.after and is_read)], 2 if is_read else 5)
     return [] if is_read else [Fault("500", after=True, lasting=True), Fault("killed", after=False, lasting=True)]
 
 
@@ -187,8 +191,8 @@ def test_each_request_in_turn(project, tenant, setting, monkeypatch, pytestconfi
         assert "upload" in row or not (is_code or row.get("style") == "custom"), f"{key} has no code"
     assert setting is not update or expected["agents theirs"]["tools"] == ["<crm:update_deal>"]
     runs = Counter()
-    for request in trap.seen:
-        for fault in faults(request, setting, is_full):
+    for turn, request in enumerate(sorted(trap.seen)):
+        for fault in faults(turn, request, setting, is_full):
             tenant.restore(saved)
             sprung, done = Trap(tenant, request, fault), deploy()
             where = f"{request} {fault}\n{done.output}"
