@@ -2,7 +2,10 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
+
+from wxokit.lint.python.novelties import NOVELTIES
 
 PYTHON = Path(__file__).parents[2] / ".venv/platform/bin/python"
 TOOL = '''
@@ -32,3 +35,19 @@ def test_a_built_tool_repairs_and_traces_there(program, root, write, wxokit, eve
     assert (done.stdout, done.stderr) == ("(3, 12) 7\n", "")
     traced = json.dumps(events())
     assert ("quoted-scalar" in traced, "picked" in traced, "hunter2" in traced) == (True, True, False)
+
+
+FOUND = """
+import contextlib, pkgutil, sys
+for name in sys.argv[1:]:
+    with contextlib.suppress(AttributeError, ImportError):
+        print(pkgutil.resolve_name(name) and name)
+"""
+
+
+def test_what_lint_calls_newer_is_missing_there_and_is_in_the_newest_python(program):
+    def found(python):
+        return set(subprocess.check_output([python, "-c", FOUND, *NOVELTIES], text=True).split())
+
+    assert found(program(str(PYTHON))) == set()
+    assert sys.version_info < (3, 14) or found(sys.executable) == NOVELTIES

@@ -21,7 +21,7 @@ from wxokit.project.requirements import requirements_files
 
 from ..files import Definition, File, Spot
 from ..findings import Severity
-from . import checklist, credentials, definitions, effects, http, signatures, tools
+from . import checklist, credentials, definitions, effects, http, novelties, signatures, tools
 from .module import Function, Module
 from .requirements import BROUGHT_BY_ADK, check_requirements, is_covered, package_for, provided_name
 
@@ -90,6 +90,7 @@ class PythonFiles:
         http.check_requests(module, requests, found)
         effects.check_secrets(module)
         effects.check_disk(module)
+        novelties.check_novelties(module)
         by_function = defaultdict(list)
         for request in requests:
             by_function[request.call.function].append(request)
