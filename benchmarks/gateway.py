@@ -45,8 +45,8 @@ async def update_deal(deal_id: int, notify: bool, tags: list[str]) -> dict[str, 
     return {"deal_id": deal_id, "notify": notify, "tags": tags}
 server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
 """
-# The least that a proxy on the SDK can do: no token, no repair, no event.
-FLOOR = """
+# A proxy on the SDK alone: no token, no repair, no event.
+BARE = """
 import asyncio, sys, uvicorn
 from mcp import Client
 from mcp.server import Server
@@ -54,7 +54,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 async def serve():
     async with Client(sys.argv[2], validate_tool_results=False, cache=None) as client:
         server = Server(
-            "floor",
+            "bare",
             on_list_tools=lambda context, params: client.list_tools(),
             on_call_tool=lambda context, params: client.call_tool(params.name, params.arguments),
             get_tool_input_schema=lambda name: None,
@@ -120,12 +120,12 @@ async def call_times(urls, mode):
 
 def latency(urls):
     table = Table(
-        "The gateway", "Caller's revision", "Direct", "wxokit", "Floor", "FastMCP, kept client", "FastMCP, default"
+        "The gateway", "Caller's revision", "Direct", "wxokit", "Bare SDK", "FastMCP, kept client", "FastMCP, default"
     )
     for mode, revision in (("auto", CURRENT), ("legacy", OLD)):
         taken = anyio.run(call_times, urls, mode)
         added = ours, _, kept, default = [
-            taken[name] - taken["direct"] for name in ("wxokit", "floor", "kept", "default")
+            taken[name] - taken["direct"] for name in ("wxokit", "bare", "kept", "default")
         ]
         met = ours < kept and ours * DEFAULT_FACTOR <= default
         table.row(revision, duration(taken["direct"]), *(f"+{duration(each)}" for each in added), met=met)
@@ -188,8 +188,8 @@ def benchmark(folder, python, calls):
     with ExitStack() as stack:
         _, port = start(stack, [sys.executable, "-c", UPSTREAM, "PORT"], cwd=folder)
         urls = {"direct": f"http://127.0.0.1:{port}/mcp"}
-        _, port = start(stack, [sys.executable, "-c", FLOOR, "PORT", urls["direct"]], cwd=folder)
-        urls["floor"] = f"http://127.0.0.1:{port}/mcp"
+        _, port = start(stack, [sys.executable, "-c", BARE, "PORT", urls["direct"]], cwd=folder)
+        urls["bare"] = f"http://127.0.0.1:{port}/mcp"
         for name in ("kept", "default"):
             command = [python, "-c", PEER, "PORT", urls["direct"], name]
             _, port = start(stack, command, cwd=folder)

@@ -38,7 +38,7 @@ def edit(name, old, new):
     Path(name).write_text(text.replace(old, new), encoding="utf-8")
 
 
-@pytest.mark.parametrize("slip", ["addemo", "ad_dem", "AD-DEMO"])
+@pytest.mark.parametrize("slip", ["addemo", "ad_dem", "AD-DEMO", "ad_dmeo"])
 def test_a_slip_in_a_mocks_connection_does_not_reach_the_real_service(scaffold, wxokit, write, serve, slip):
     real, reached = FastAPI(), []
     real.post("/{path:path}")(lambda path: reached.append(path))
@@ -51,6 +51,21 @@ def test_a_slip_in_a_mocks_connection_does_not_reach_the_real_service(scaffold, 
         subprocess.run([sys.executable, "-m", "wxokit", *call, "--no-mocks"], capture_output=True)
         assert len(reached) == 1
     assert "Did you mean `ad_demo`?" in wxokit("lint", code=1).stdout
+
+
+@pytest.mark.parametrize(("mocked", "used"), [("crm_api", "erp_api"), ("billing", "shipping")])
+def test_a_mock_of_another_service_is_no_slip(wxokit, write, mocked, used):
+    tool = f'@observable_tool(connections=["{used}"])\ndef ping() -> int:\n    "Ping."\n    return 41 + 1\n'
+    environments = "{draft: {kind: key_value, type: team}}"
+    write(
+        {
+            "pinging.py": "from wxokit import observable_tool\n" + tool,
+            "used.yaml": f"spec_version: v1\nkind: connection\napp_id: {used}\nenvironments: {environments}",
+            "orders.py": PLAIN_APP,
+            "wxokit.toml": f'[mocks.other]\napp = "orders:app"\nconnection = "{mocked}"',
+        }
+    )
+    assert wxokit("call", "ping").stdout.strip() == "42"
 
 
 def test_an_app_without_expose_is_named_and_its_call_is_traced(wxokit, write):

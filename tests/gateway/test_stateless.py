@@ -123,6 +123,9 @@ ANSWERS = {
     "an error": (reply(error=QUOTA), "retry_after"),
     "an error as an event": (reply(headers=EVENTS, wrap=after_noise, error=QUOTA), "retry_after"),
     "an error with a status and no id": (reply(400, id=None, error=QUOTA), "retry_after"),
+    "an error beside a null result": (reply(result=None, error=QUOTA), "retry_after"),
+    "an error beside a result": (reply(result=DONE, error=QUOTA), "retry_after"),
+    "a result beside nulls": (reply(headers=EVENTS, wrap=after_noise, result=DONE, error=None, method=None), "año"),
     "a result of the wrong form": (reply(result=DONE | {"content": "text"}), "cannot be used"),
     "events with no answer": (raw(f"data: {json.dumps(NOTICE)}\n\n", headers=EVENTS), "broke off its answer"),
     "a proxy's page": (raw("<h1>No</h1>", 502, {"content-type": "text/html"}), "answered 502. The call may"),
@@ -152,6 +155,7 @@ async def test_an_answer_is_read_as_the_sdk_reads_it(upstream, answer, expected)
 UNUSABLE = {
     "no body": raw("", 202),
     "a page": raw("<h1>Log in</h1>", headers={"content-type": "text/html"}),
+    "another request's result": reply(id=1, result=DONE),
     "a number": raw("7"),
     "an empty object": raw("{}"),
     "a broken event": raw("data: {\n\n", headers=EVENTS),

@@ -495,3 +495,13 @@ def test_a_large_value_leaves_the_garbage_collector_as_it_was(is_on):
         assert gc.isenabled() == is_on
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("other", [int, int | list[int]])
+def test_a_parameters_validator_can_read_its_config(other):
+    @observable_tool
+    def greet(name: Annotated[str, AfterValidator(lambda name, info: info.config.get("title", name))], size: other):
+        """Greet."""
+        return name
+
+    assert greet(name="south", size=1).content == "south"

@@ -31,12 +31,12 @@ def coercer_for(description: Description) -> Coercer:
 def validator_for(schema: CoreSchema, description: Description, coercer: Coercer) -> Callable[..., Any]:
     gates = {id(part): coercer.gates[n] for n, part in enumerate(description.gated) if n in coercer.gates}
     if not gates:
-        return SchemaValidator(schema).validate_python
+        return SchemaValidator(schema, {}).validate_python
     schema = _with_gates(schema, gates)
     try:
-        return SchemaValidator(schema, _use_prebuilt=False).validate_python
+        return SchemaValidator(schema, {}, _use_prebuilt=False).validate_python
     except TypeError:  # pydantic before 2.13, which the ADK allows on the platform
-        return SchemaValidator(schema).validate_python
+        return SchemaValidator(schema, {}).validate_python
 
 
 def _with_gates(schema: Any, gates: dict[int, Any]) -> Any:

@@ -1,6 +1,7 @@
 """The variables that a tool runs with: its connections, in the form in which the platform supplies them."""
 
 import os
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,6 @@ from wxokit.project.config import CONFIG_FILE, Project
 from wxokit.project.connections import Declared, declared_connection, local_credentials, scheme_of
 from wxokit.project.errors import ProjectError
 from wxokit.runtime.connections import ENTRY_PREFIX, KEY_VALUE, REQUIRED_ENTRIES, SCHEME_PREFIX, Environment, sanitize
-from wxokit.runtime.errors import closest
 from wxokit.runtime.redaction import field_names
 from wxokit.timeline.people import APPROVERS_VARIABLE, READER_VARIABLE
 
@@ -26,6 +26,12 @@ def _kinds_in_spec(tool: dict[str, Any]) -> list[str]:
     """The kinds of connection that an OpenAPI tool's security schemes call for."""
     schemes = tool["binding"].get("openapi", {}).get("security", ())
     return ["api_key" if each["type"] == "apiKey" else each.get("scheme", "oauth2") for each in schemes]
+
+
+def _is_slip(name: str, meant: str) -> bool:
+    """A letter or so apart, or the same letters in another order. `erp_api` is no slip for `crm_api`."""
+    name, meant = name.lower(), meant.lower()
+    return SequenceMatcher(None, name, meant).ratio() >= 0.8 or sorted(name) == sorted(meant)
 
 
 class ToolEnvironment:
@@ -75,7 +81,7 @@ class ToolEnvironment:
         for mock in self._mocks.declared:
             name = mock.connection
             # Where connections have no files, a name that is only alike may well be another tool's.
-            is_alike = closest(name, [app_id]) if is_declared else field_names([name]) == field_names([app_id])
+            is_alike = field_names([name]) == field_names([app_id]) or (is_declared and _is_slip(name, app_id))
             if (is_alike or mock.name == app_id) and not (
                 name in built.connections or declared_connection(self._project, name)
             ):

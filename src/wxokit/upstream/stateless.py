@@ -2,7 +2,7 @@
 
 The SDK's client hands each message from task to task, which is a fifth of all the time that a proxy adds. This sends
 the usual call from its caller's own task, on the same connections. Cancelling it closes the response, which is how
-this revision cancels a call.
+this revision cancels a call. It has no way to resume a broken stream.
 """
 
 from itertools import count
@@ -60,13 +60,16 @@ class StatelessCalls:
         headers = _HEADERS | inbound.mcp_param_headers(self._mirrored.get(tool, {}), arguments)
         headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(tool)
         with anyio.move_on_after(timeout):
-            return self._outcome(await self._exchange(to_json(body, inf_nan_mode="null"), headers))
+            return self._outcome(await self._exchange(to_json(body, inf_nan_mode="null"), headers), body["id"])
         raise RequestTimeoutError(types.REQUEST_TIMEOUT, "The call timed out.")
 
-    def _outcome(self, answer: Any) -> Outcome:
-        if "result" in answer:
+    def _outcome(self, answer: Any, request_id: object) -> Outcome:
+        # Some servers write a null for each field that they do not use.
+        if answer.get("error") is None:
+            if str(answer.get("id")) != str(request_id):
+                raise ValueError("It is the answer to another request.")
             return cast(Outcome, parse_server_result(_METHOD, REVISION, answer["result"]))
-        error = types.ErrorData.model_validate(answer.get("error"))
+        error = types.ErrorData.model_validate(answer["error"])
         if error.code == types.HEADER_MISMATCH:
             raise StaleHeaders(
                 f"{self._name} finds that the call's headers differ from its arguments. Nothing was run."
@@ -79,7 +82,7 @@ class StatelessCalls:
                 if not is_event_stream(response):
                     return from_json(await response.aread())
                 async for event in httpx2.EventSource(response, MAX_MESSAGE_BYTES):
-                    if event.event == "message" and event.data and "method" not in (message := from_json(event.data)):
+                    if event.event == "message" and event.data and not (message := from_json(event.data)).get("method"):
                         return message
         except httpx2.SSEError as error:
             raise Oversized from error
