@@ -16,17 +16,22 @@ from hmac import compare_digest
 from harness import Table, main, medians, ratio, serving
 from pydantic_core import from_json, to_json
 
+from wxokit.runtime.coercion import Coercer
+from wxokit.runtime.redaction import Redactor
+
 TO_SQLITE, TO_A_FILE = 0.7, 0.8
 ROUNDS, REQUESTS, CONNECTIONS = 11, 1_500, 8
 TOKEN = "the-agents-token"
 VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
 
 
-def floor(app, model):
+def floor(app, model, mends):
     """The least that the job takes, each part as one call into C or Rust. It repairs and hides nothing.
 
     It matches the route, compares the token, validates the body, searches both ways for a secret, writes two events.
+    With `mends`, it also calls the coercer and the redactor, in place of the validation and the search.
     """
+    coercer = Coercer(model.model_json_schema())
     route = re.compile("/sync|/async|/cases/(?P<case_id>[^/]+)").fullmatch
     secret = re.compile(rb"(?i)pass|secret|token|key|bearer|eyJ|://").search
     validate, token = model.__pydantic_validator__.validate_python, TOKEN.encode()
@@ -44,12 +49,13 @@ def floor(app, model):
         waiting, ids = [await receive()], random.randbytes(24).hex()
         match, body = route(scope["path"]), waiting[0]["body"]
         assert compare_digest(dict(scope["headers"])[b"x-orchestrate-token"], token)
-        assert not secret(body or scope["query_string"])
+        clean = mends and Redactor(secrets=frozenset([TOKEN])).clean
+        assert clean or not secret(body or scope["query_string"])
         if body:
-            validate(arguments := from_json(body))
+            (coercer.repair if mends else validate)(arguments := from_json(body))
         else:
             arguments = match.groupdict() | dict([scope["query_string"].decode().split("=")])
-        event = blank | {"trace_id": ids[:32], "span_id": ids[32:], "input": arguments}
+        event = blank | {"trace_id": ids[:32], "span_id": ids[32:], "input": clean(arguments) if clean else arguments}
         write(event, "started")
 
         async def replay():
@@ -57,8 +63,9 @@ def floor(app, model):
 
         async def watch(message):
             if message["type"] == "http.response.body":
-                assert not secret(message["body"])
-                write(event | {"output": from_json(message["body"])}, "completed")
+                assert clean or not secret(message["body"])
+                output = from_json(message["body"])
+                write(event | {"output": clean(output) if clean else output}, "completed")
             await send(message)
 
         return await app(scope, replay, watch)
@@ -97,7 +104,8 @@ def serve(kind):
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(floor(app, Run) if kind == "floor" else app, log_level="warning")).run([listener])
+    served = floor(app, Run, kind == "mending floor") if kind.endswith("floor") else app
+    uvicorn.Server(uvicorn.Config(served, log_level="warning")).run([listener])
 
 
 def message(line, body=None):
@@ -160,13 +168,16 @@ def benchmark(folder):
         ("exposed", file),
         ("exposed", "off"),
         ("floor", folder / "floor"),
+        ("mending floor", folder / "mending"),
     ]
     with ExitStack() as stack:
         ports, written = [], 0
         for kind, trace in servers:
             server = serving([sys.executable, __file__, kind], folder, {"WXOKIT_TRACE": str(trace)})
             ports.append(int(stack.enter_context(server)[1]))
-        table = Table("`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "Targets")
+        table = Table(
+            "`expose`", "Handler", "Bare", "To SQLite", "To a file", "Events off", "Floor", "Floor, mending", "Targets"
+        )
         for label, request in CASES.items():
             rounds = []
             for _ in range(ROUNDS):
