@@ -26,10 +26,11 @@ VALID = {"case_id": "C-7", "company": 21, "profiles": ["p-1", "p-2"]}
 
 
 def floor(app, model, mends):
-    """The least that the job takes, each part as one call into C or Rust. It repairs and hides nothing.
+    """The least that the job takes, each part as one call into C or Rust.
 
     It matches the route, compares the token, validates the body, searches both ways for a secret, writes two events.
-    With `mends`, it also calls the coercer and the redactor, in place of the validation and the search.
+    Only with `mends` does it repair and hide: the coercer and the redactor then take the place of
+    the validation and the search.
     """
     coercer = Coercer(model.model_json_schema())
     route = re.compile("/sync|/async|/cases/(?P<case_id>[^/]+)").fullmatch

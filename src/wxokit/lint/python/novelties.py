@@ -48,13 +48,13 @@ _GAINED = {
     "warnings": "deprecated",
 }
 NOVELTIES = frozenset(f"{owner}.{name}" for owner, names in _GAINED.items() for name in names.split())
-_LAST_NAMES = frozenset(" ".join(_GAINED.values()).split())
+_WORDS = [frozenset(name.split(".")) for name in NOVELTIES]
 _BACKPORTED = ("typing.", "warnings.")
 _is_guard = re.compile(r"version_info|hasattr|ImportError|ModuleNotFoundError|AttributeError").search
 
 
 def check_novelties(module: Module) -> None:
-    if _LAST_NAMES.isdisjoint(re.findall(r"\w+", module.file.text)):
+    if not any(map(set(re.findall(r"\w+", module.file.text)).issuperset, _WORDS)):
         return
     nodes = list(_unguarded(module.source.tree))
     imported = {each.name.partition(".")[0] for node in nodes if type(node) is ast.Import for each in node.names}
@@ -64,7 +64,7 @@ def check_novelties(module: Module) -> None:
             uses = [(each, each.name) for each in node.names]
         elif type(node) is ast.ImportFrom and not node.level:
             uses = [(node, node.module or ""), *((each, f"{node.module}.{each.name}") for each in node.names)]
-        elif type(node) is ast.Attribute and node.attr in _LAST_NAMES:
+        elif type(node) is ast.Attribute:
             # A variable may be called `copy` too.
             first = dotted(node).partition(".")[0]
             uses = [(node, module.name_of(node))] if first in imported or first in module.origins else []
